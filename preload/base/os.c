@@ -1,0 +1,94 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/*
+ * Through syscall(), because a program or a second preload may wrap mmap() with code
+ * that allocates.  Returns the result, or minus the error.
+ */
+static long call_kernel(long number, const void *address, size_t a, size_t b, size_t c, long d)
+{
+    int saved = errno;
+    long result = syscall(number, address, a, b, c, d, 0L);
+    if (result == -1)
+        result = -errno;
+    errno = saved;
+    return result;
+}
+
+static void *address_or_null(long result)
+{
+    return result < 0 ? NULL : (void *)result;
+}
+
+size_t os_page_size(void)
+{
+    return (size_t)getpagesize();
+}
+
+void *os_map(size_t size)
+{
+    return address_or_null(
+        call_kernel(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+}
+
+bool os_unmap(void *start, size_t size)
+{
+    return call_kernel(SYS_munmap, start, size, 0, 0, 0) == 0;
+}
+
+void *os_remap(void *start, size_t old_size, size_t new_size)
+{
+    return address_or_null(call_kernel(SYS_mremap, start, old_size, new_size, MREMAP_MAYMOVE, 0));
+}
+
+bool os_discard(void *start, size_t size)
+{
+    return call_kernel(SYS_madvise, start, size, MADV_DONTNEED, 0, 0) == 0;
+}
+
+void os_forbid_huge_pages(void *start, size_t size)
+{
+    call_kernel(SYS_madvise, start, size, MADV_NOHUGEPAGE, 0, 0);
+}
+
+bool os_is_readable(const void *address)
+{
+    /* Requeueing no waiters does nothing but compare the word, for which the kernel reads it. */
+    long result = call_kernel(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, (long)address);
+    return result >= 0 || result == -EAGAIN;
+}
+
+uint64_t os_milliseconds(void)
+{
+    struct timespec now = {0};
+    int saved = errno;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    errno = saved;
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+uint64_t os_secret(void)
+{
+    /* glibc takes its stack guard and pointer guard from these bytes: reveal neither. */
+    uint64_t halves[2];
+    memcpy(halves, (const void *)getauxval(AT_RANDOM), sizeof halves);
+    return halves[0] * UINT64_C(0x9E3779B97F4A7C15) + halves[1];
+}
+
+void os_wait(const void *word, uint32_t value)
+{
+    call_kernel(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, 0, 0);
+}
+
+void os_wake_one(const void *word)
+{
+    call_kernel(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, 0, 0);
+}

@@ -1,0 +1,43 @@
+/*
+ * Every system call that the heap makes.  A seccomp filter can arrive at any time, so
+ * this list is a promise: mmap, munmap, mremap, madvise, futex and clock_gettime.
+ *
+ * None of these functions changes errno, allocates, or is a cancellation point.
+ */
+#ifndef MCXT_OS_H
+#define MCXT_OS_H
+
+#include "compiler.h"
+
+/* Reached without a call into the loader, which may allocate. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+size_t os_page_size(void);
+
+/* Zeroed, private, writable pages, or NULL. */
+void *os_map(size_t size);
+bool os_unmap(void *start, size_t size);
+
+/* Resizes a mapping, moving it if need be.  On NULL it is as it was. */
+void *os_remap(void *start, size_t old_size, size_t new_size);
+
+/* Returns whole pages to the kernel.  True if they now read as zero. */
+bool os_discard(void *start, size_t size);
+
+/* Keeps transparent huge pages from refilling what os_discard() returned. */
+void os_forbid_huge_pages(void *start, size_t size);
+
+/* Whether the aligned word at `address` can be read without a fault. */
+bool os_is_readable(const void *address);
+
+/* A coarse monotonic clock. */
+uint64_t os_milliseconds(void);
+
+/* Random bits that are the same for the life of the process. */
+uint64_t os_secret(void);
+
+/* Sleeps while *word == value; may return early. */
+void os_wait(const void *word, uint32_t value);
+void os_wake_one(const void *word);
+
+#endif

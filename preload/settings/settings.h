@@ -1,0 +1,23 @@
+/* The MCXT_ environment variables, read once. */
+#ifndef MCXT_SETTINGS_H
+#define MCXT_SETTINGS_H
+
+#include "settings/rules.h"
+
+struct settings {
+    enum policy policy;
+    const struct rule *rules; /* in order of precedence */
+    size_t rule_count;
+    const char *stats;   /* NULL, "stderr", or an absolute path with {pid} and {exe} still in it */
+    const char *program; /* what {exe} stands for */
+    bool check;
+};
+
+/*
+ * Fills in `settings`, with one line on stderr for each thing that it ignores.  Works from
+ * the first malloc of a process, before libc's or the shim's constructors.  Does not call
+ * malloc or change errno, and with no variable set makes no system call.
+ */
+void settings_read(struct settings *settings);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * The ELF objects that return addresses lie in.
+ *
+ * Nothing here calls malloc, takes a loader lock or changes errno.  The caller
+ * serialises all calls.
+ */
+#ifndef MCXT_MODULE_H
+#define MCXT_MODULE_H
+
+#include "compiler.h"
+
+/* A record lasts, unchanged, for the life of the process, even if its object is unloaded. */
+struct module {
+    uint64_t identity;    /* the same on every run: from the build ID, else the file name */
+    uintptr_t bias;       /* an address in the process, less the same address in the file */
+    const char *path;     /* absolute where that can be known */
+    const char *name;     /* the last part of the path */
+    const char *build_id; /* in hexadecimal; empty if there is none */
+};
+
+/* NULL for generated code, or once the bounded table is full.  Only maps memory. */
+const struct module *module_at(uintptr_t address);
+
+/* Call after dlclose().  True if a module that module_at() returned has gone since last time. */
+bool module_forget_unloaded(void);
+
+#endif

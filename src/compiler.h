@@ -1,0 +1,67 @@
+/* Compiler hints and address arithmetic, shared by libmcxt and the shim. */
+#ifndef MCXT_COMPILER_H
+#define MCXT_COMPILER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Part of a fast path: inlined whatever the compiler thinks of its size. */
+#define MCXT_FAST static inline __attribute__((always_inline))
+/* Kept out of its caller, so that the caller needs no stack frame. */
+#define MCXT_SLOW __attribute__((noinline))
+/* Runs once, or only when something has gone wrong. */
+#define MCXT_COLD __attribute__((noinline, cold))
+#define MCXT_EXPORT __attribute__((visibility("default")))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+static inline bool is_power_of_two(size_t value)
+{
+    return value != 0 && (value & (value - 1)) == 0;
+}
+
+static inline size_t align_down(size_t value, size_t alignment)
+{
+    return value & ~(alignment - 1);
+}
+
+static inline size_t align_up(size_t value, size_t alignment)
+{
+    return align_down(value + alignment - 1, alignment);
+}
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t max_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The three below are undefined for zero. */
+static inline unsigned lowest_bit(uint64_t bits)
+{
+    return (unsigned)__builtin_ctzll(bits);
+}
+
+static inline unsigned highest_bit(uint64_t bits)
+{
+    return 63 ^ (unsigned)__builtin_clzll(bits);
+}
+
+static inline unsigned ceil_log2(uint64_t value)
+{
+    return value == 1 ? 0 : highest_bit(value - 1) + 1;
+}
+
+#endif
