@@ -1,0 +1,2 @@
+context_sources = src/compiler.h
+library_sources =
