@@ -1,0 +1,1 @@
+"""Runs programs under several allocators and reports how they compare."""

@@ -1,0 +1,156 @@
+"""Compare allocators on speed patterns and real programs.
+
+examples:
+  tests/bench/run speed --only tree,strings mcxt=build/libmcxtshim.so
+  tests/bench/run scoreboard --peers all --runs 3 --floor --json out.json mcxt=build/libmcxtshim.so
+  tests/bench/run scoreboard --only bursts --peers none --policies mcxt=build/libmcxtshim.so
+  tests/bench/run report out.json --show glibc,mcxt
+  tests/bench/run plot out.json perl-mail rss.svg --show glibc,jemalloc,mcxt
+
+mimalloc and tcmalloc are Debian's, unless PEERS_PREFIX names a conda-forge prefix that holds
+mimalloc and gperftools. The exit status is 1 if a run failed, and 2 if nothing could be run.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import contenders, plot, subjects, tables
+from .contenders import FLOOR, GLIBC, Contender
+from .process import BenchError
+from .results import Results, load
+from .rounds import run_rounds
+
+INTERRUPTED = 130
+
+
+def words(text: str) -> list[str]:
+    return text.split(",")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
+
+
+def line_up(args: argparse.Namespace) -> list[Contender]:
+    given = [contenders.parse(spec) for spec in args.contenders]
+    if args.command == "creep":  # too long to run anyone unasked
+        chosen = given or [GLIBC]
+    else:
+        policies = contenders.single_policies(given) if args.policies else []
+        floor = [FLOOR] if args.floor else []
+        chosen = [GLIBC, *given, *policies, *contenders.peers(args.peers), *floor]
+    names = [contender.name for contender in chosen]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise BenchError(f"more than one contender is called {', '.join(repeated)}")
+    return chosen
+
+
+def subjects_of(args: argparse.Namespace) -> subjects.Subjects:
+    if args.command == "speed":
+        found = subjects.speed_patterns()
+    elif args.command == "startup":
+        found = subjects.start_up()
+    else:
+        found = subjects.workloads(args.duration)
+    return {name: found[name] for name in subjects.select(list(found), args.only)}
+
+
+def print_report(results: Results, best: bool) -> int:
+    print(tables.report(results, best))
+    return 1 if results.failures else 0
+
+
+def measure(args: argparse.Namespace) -> int:
+    chosen = line_up(args)
+    results = Results(args.command, [contender.name for contender in chosen])
+    run_rounds(results, subjects_of(args), chosen, args.runs, args.json)
+    if not results.runs and not results.failures:
+        raise BenchError("every workload was skipped")
+    return print_report(results, args.best)
+
+
+def load_shown(args: argparse.Namespace) -> Results:
+    results = load(args.file)
+    results.contenders = subjects.select(results.contenders, args.show)
+    return results
+
+
+def report(args: argparse.Namespace) -> int:
+    return print_report(load_shown(args), args.best)
+
+
+def draw(args: argparse.Namespace) -> int:
+    results = load_shown(args)
+    plot.draw(results, subjects.select(list(results.runs), [args.workload])[0], args.output)
+    return 0
+
+
+def add_best(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--best", action="store_true", help="report the best run, not the median")
+
+
+def add_measuring(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(action=measure, duration=0, floor=False, best=False, runs=1)
+    add = parser.add_argument
+    add("contenders", nargs="*", metavar="NAME=LIB[,VAR=value...]")
+    add("--only", type=words, default=[], metavar="A,B", help="run only these, or these sets")
+    add("--json", type=Path, metavar="FILE", help="save every run here")
+
+
+def add_comparing(parser: argparse.ArgumentParser, runs: int) -> None:
+    add_measuring(parser)
+    add_best(parser)
+    add = parser.add_argument
+    add("--runs", type=positive, default=runs, metavar="N", help="default: %(default)s")
+    add("--peers", choices=["none", "stock", "all"], default="stock", help="all adds tuned ones")
+    add("--policies", action="store_true", help="add the contender mcxt under each single policy")
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="results saved with --json")
+    parser.add_argument("--show", type=words, default=[], metavar="A,B", help="these contenders")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    command = parser.add_subparsers(dest="command", required=True).add_parser
+    add_comparing(command("speed", help="time allocation patterns"), runs=5)
+    add_comparing(command("startup", help="the time and RSS of /bin/true"), runs=9)
+
+    scoreboard = command("scoreboard", help="RSS and CPU time of real programs")
+    add_comparing(scoreboard, runs=1)
+    scoreboard.add_argument("--floor", action="store_true", help="add a perfect allocator's RSS")
+
+    creep = command("creep", help="settled RSS after each burst of a long run")
+    add_measuring(creep)
+    creep.add_argument("--duration", type=positive, default=1200, metavar="SECONDS")
+    creep.set_defaults(only=["perl-mail"])
+
+    reporting = command("report", help="print the tables of saved results")
+    add_reading(reporting)
+    add_best(reporting)
+    reporting.set_defaults(action=report)
+
+    plotting = command("plot", help="draw one workload's RSS over time from saved results")
+    add_reading(plotting)
+    plotting.add_argument("workload")
+    plotting.add_argument("output", type=Path, help="the SVG file to write")
+    plotting.set_defaults(action=draw)
+    return parser
+
+
+def main() -> int:
+    args = make_parser().parse_args()
+    try:
+        status: int = args.action(args)
+    except (BenchError, OSError) as error:
+        print(f"{sys.argv[0]}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

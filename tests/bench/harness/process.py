@@ -1,0 +1,54 @@
+"""Building and running the programs that take the measurements."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+BENCH = Path(__file__).resolve().parent.parent
+SKIPPED = 77  # the exit status of a program that cannot run here, as in automake
+TIMEOUT_S = 120
+
+Record = dict[str, Any]
+
+
+class BenchError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+def built(name: str, *flags: str) -> str:
+    """Compile tools/NAME.c if need be, and return the path of the result."""
+    done = subprocess.run(
+        [BENCH / "tools/build", name, *flags], stdout=subprocess.PIPE, text=True, check=False
+    )
+    if done.returncode:
+        raise BenchError(f"could not compile tools/{name}.c")
+    return done.stdout.rstrip("\n")
+
+
+def read_record(
+    command: Sequence[str], env: Mapping[str, str], timeout_s: float = TIMEOUT_S
+) -> Record | None:
+    """Return the line of JSON that a command prints, or None if it skipped itself."""
+    with subprocess.Popen(
+        command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
+        try:
+            output, _ = process.communicate(timeout=timeout_s)
+        except subprocess.TimeoutExpired:
+            raise BenchError(f"still running after {timeout_s:.0f} s") from None
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+    status = process.wait()
+    if status == SKIPPED:
+        return None
+    if status:
+        raise BenchError(signal.strsignal(-status) if status < 0 else f"exit status {status}")
+    record: Record = json.loads(output)
+    return record

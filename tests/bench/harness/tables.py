@@ -1,0 +1,167 @@
+"""Results as Markdown tables."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from statistics import geometric_mean, median
+
+from .contenders import FLOOR, GLIBC
+from .results import Results
+
+Lines = list[list[str]]
+Row = dict[str, float]  # by contender
+Grid = dict[str, Row]  # by subject
+Pick = Callable[[Iterable[float]], float]
+
+KIB_PER_MIB = 1024
+CREEP_PARTS = 10
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    unit: str
+    scale: float
+    decimals: int
+
+    def cells(self, row: Row, names: list[str]) -> list[str]:
+        return [f"{row[n] * self.scale:.{self.decimals}f}" if n in row else "-" for n in names]
+
+
+def memory_figure(key: str, title: str) -> Figure:
+    return Figure(key, title, "MiB", 1 / KIB_PER_MIB, 1)
+
+
+PEAK = memory_figure("peak_kib", "Peak RSS")
+SCOREBOARD = [
+    memory_figure("first_settled_kib", "Settled RSS after the first burst"),
+    memory_figure("settled_kib", "Settled RSS"),
+    memory_figure("mean_kib", "Mean RSS"),
+    PEAK,
+    Figure("cpu_s", "CPU", "s", 1, 2),
+]
+
+
+def markdown(lines: Lines) -> str:
+    lines = [[cell.replace("|", "\\|") for cell in line] for line in lines]
+    first, *rest = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
+    rule = ["-" * first, *("-" * (width - 1) + ":" for width in rest)]
+    return "".join(
+        f"| {' | '.join([label.ljust(first), *map(str.rjust, cells, rest)])} |\n"
+        for label, *cells in [lines[0], rule, *lines[1:]]
+    )
+
+
+def grid_of(results: Results, key: str, pick: Pick, prefix: str = "") -> Grid:
+    """One figure for each contender, in each subject that has the figure and the prefix."""
+    grid = {
+        subject.removeprefix(prefix): {
+            name: pick(run[key] for run in runs) for name, runs in done.items() if key in runs[0]
+        }
+        for subject, done in sorted(results.runs.items())
+        if subject.startswith(prefix)
+    }
+    return {subject: row for subject, row in grid.items() if row}
+
+
+def ratio(rows: Iterable[Row], name: str, rivals: list[str], pick: Pick = geometric_mean) -> str:
+    """`name` over the lowest of `rivals`. A mean with a row missing would mislead: it is `-`."""
+    rows = list(rows)
+    if not rivals or any(not row.get(n) for row in rows for n in [name, *rivals]):
+        return "-"
+    return f"{pick(row[name] / min(row[rival] for rival in rivals) for row in rows):.3f}"
+
+
+def against_glibc(rows: Iterable[Row], names: list[str], pick: Pick = geometric_mean) -> list[str]:
+    return [ratio(rows, name, [GLIBC.name], pick) for name in names]
+
+
+def footer(grid: Grid, names: list[str]) -> Lines:
+    rows = grid.values()
+    others = {name: [n for n in names if n not in (name, FLOOR.name)] for name in names}
+    return [
+        ["geomean / glibc", *against_glibc(rows, names)],
+        ["worst / glibc", *against_glibc(rows, names, max)],
+        ["geomean / best other", *(ratio(rows, name, others[name]) for name in names)],
+    ]
+
+
+def figure_table(figure: Figure, grid: Grid, names: list[str]) -> Lines:
+    body = [[subject, *figure.cells(row, names)] for subject, row in grid.items()]
+    return [[f"{figure.title}, {figure.unit}", *names], *body, *footer(grid, names)]
+
+
+def scoreboard_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    """Each set of workloads has its own means, so that a new set leaves the old comparable."""
+    names = results.contenders
+    for group in sorted({subject.split("/")[0] for subject in results.runs}, reverse=True):
+        grids = {figure: grid_of(results, figure.key, pick, f"{group}/") for figure in SCOREBOARD}
+        grids = {figure: grid for figure, grid in grids.items() if grid}
+        yield [
+            [f"Set `{group}`, geomean / glibc", *names],
+            *([f.title, *against_glibc(grid.values(), names)] for f, grid in grids.items()),
+        ]
+        for figure, grid in grids.items():
+            yield figure_table(figure, grid, names)
+
+
+def speed_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    names = results.contenders
+    times = grid_of(results, "wall_s", pick)
+    body = [
+        [pattern, f"{row[GLIBC.name]:.3f}", *against_glibc([row], names)]
+        for pattern, row in times.items()
+    ]
+    means = [[label, "", *cells] for label, *cells in footer(times, names)]
+    yield [["Time / glibc", "glibc, s", *names], *body, *means]
+    yield figure_table(PEAK, grid_of(results, PEAK.key, median), names)
+
+
+def startup_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    names = results.contenders
+    time, rss = Figure("wall_s", "Time", "us", 1e6, 0), Figure("exit_kib", "RSS", "KiB", 1, 0)
+    [times] = grid_of(results, time.key, pick).values()
+    [sizes] = grid_of(results, rss.key, median).values()
+    extra = {name: size - sizes[GLIBC.name] for name, size in sizes.items()}
+    yield [
+        ["Starting /bin/true", *names],
+        ["Time, us", *time.cells(times, names)],
+        ["Time / glibc", *against_glibc([times], names)],
+        ["RSS, KiB", *rss.cells(sizes, names)],
+        ["RSS - glibc, KiB", *rss.cells(extra, names)],
+    ]
+
+
+def creep_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    """Settled RSS over each tenth of the bursts. The JSON has every one."""
+    names = results.contenders
+    for subject, done in results.runs.items():
+        series = {name: runs[0]["each_settled_kib"] for name, runs in done.items()}
+        count = min(map(len, series.values()))
+        step = -(-count // CREEP_PARTS)
+        lines = [[f"Settled RSS of {subject}, MiB", *names]]
+        for start in range(0, count, step):
+            row = {name: pick(kib[start : start + step]) for name, kib in series.items()}
+            label = f"bursts {start + 1} to {min(start + step, count)}"
+            lines.append([label, *PEAK.cells(row, names)])
+        yield lines
+
+
+TABLES = {
+    "speed": speed_tables,
+    "startup": startup_tables,
+    "scoreboard": scoreboard_tables,
+    "creep": creep_tables,
+}
+
+
+def report(results: Results, best: bool) -> str:
+    """The tables, then the machine, and every failure."""
+    parts = []
+    if results.runs:
+        picks: dict[bool, Pick] = {True: min, False: median}
+        tables = TABLES[results.command](results, picks[best])
+        most = max(len(runs) for done in results.runs.values() for runs in done.values())
+        method = f"{'Best' if best else 'Median'} of {most} runs" if most > 1 else "One run"
+        parts = [*map(markdown, tables), f"{method} on {results.machine}.\n"]
+    return "\n".join([*parts, *(f"FAILED: {failure}\n" for failure in results.failures)])
