@@ -13,12 +13,15 @@
 struct module {
     uint64_t identity;    /* the same on every run: from the build ID, else the file name */
     uintptr_t bias;       /* an address in the process, less the same address in the file */
-    const char *path;     /* absolute where that can be known */
+    const char *path;     /* as it was loaded or executed, so it may be relative */
     const char *name;     /* the last part of the path */
     const char *build_id; /* in hexadecimal; empty if there is none */
 };
 
-/* NULL for generated code, or once the bounded table is full.  Only maps memory. */
+/*
+ * NULL for generated code, or once the bounded table is full.  Only maps memory.  The object
+ * must stay loaded during the call, as one with a frame on the caller's stack does.
+ */
 const struct module *module_at(uintptr_t address);
 
 /* Call after dlclose().  True if a module that module_at() returned has gone since last time. */

@@ -15,7 +15,8 @@ typedef bool symbol_visitor(const char *name, void *argument);
 /*
  * Offers each name of the function that contains `offset` (an address less the module's
  * bias), the best one to print first.  Aliases count, and a C++ name comes as plain
- * `space::name` and as mangled.  True if the visitor stopped.
+ * `space::name` and as mangled.  A part that the compiler split off, such as `name.cold`,
+ * also comes as `name`.  A name may come twice.  True if the visitor stopped.
  */
 bool symbols_visit(const struct module *module, uintptr_t offset, symbol_visitor *visit,
                    void *argument);

@@ -11,15 +11,21 @@ struct frame {
     uintptr_t fp;
 };
 
+/* A larger frame is more likely a mistake in the tables than a real one. */
+#define UNWIND_MAX_FRAME MIB
+
 /*
  * The canonical frame address is `cfa_offset` past sp, or past fp if `from_fp`, and is
- * the caller's sp.  The other two offsets count from it.
+ * the caller's sp.  The other two offsets count from it.  All three are multiples of
+ * the word size, and the saved words lie between the base register and that address.
+ * On aarch64 the saved return address may be signed.
  */
 struct frame_step {
     int32_t cfa_offset;
     int16_t pc_offset; /* where the return address is saved */
     int16_t fp_offset; /* where the caller's fp is saved; 0 if fp still holds it */
     bool from_fp;
+    bool fp_lost; /* the caller's fp is unknown: follow no `from_fp` step until one reloads it */
 };
 
 /*

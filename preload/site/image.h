@@ -1,0 +1,47 @@
+/*
+ * An ELF object as the loader mapped it.
+ *
+ * The range that an object occupies has holes, so every read goes through
+ * image_bytes_at(), which admits only what a readable segment covers.
+ */
+#ifndef MCXT_IMAGE_H
+#define MCXT_IMAGE_H
+
+#include "site/bytes.h"
+
+#include <elf.h>
+
+struct image {
+    uintptr_t bias;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+};
+
+/* From `address` to the end of its segment; a failure if it lies in none. */
+struct bytes image_bytes_at(const struct image *image, uintptr_t address);
+
+/* The contents of the first segment of a type, such as PT_DYNAMIC. */
+struct bytes image_segment(const struct image *image, uint32_t type);
+
+/* Empty if there is none. */
+struct bytes image_build_id(const struct image *image);
+
+/* The build ID among the contents of one PT_NOTE segment; empty if there is none. */
+struct bytes notes_build_id(struct bytes notes, uint64_t segment_alignment);
+
+/*
+ * Tells one build from another, and is the same for a file and its image.  The program
+ * headers are all there is to go by without a build ID.
+ */
+static inline uint64_t build_fingerprint(struct bytes build_id, struct bytes program_headers)
+{
+    return bytes_hash(build_id.left != 0 ? build_id : program_headers, HASH_START);
+}
+
+static inline bool elf_header_is_usable(const Elf64_Ehdr *header)
+{
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_phentsize == sizeof(Elf64_Phdr);
+}
+
+#endif
