@@ -35,6 +35,9 @@ struct report {
 /* Call at start-up if there will be a report: notes which process the path belongs to. */
 void report_prepare(const struct settings *settings);
 
+/* Call in the child of a fork(), whether or not there will be a report. */
+void report_after_fork(void);
+
 /* Writes to where the settings say.  Under the same conditions as symbols_visit(). */
 void report_write(const struct report *report);
 

@@ -15,7 +15,16 @@ enum policy {
     POLICY_COUNT
 };
 
+extern const char *const policy_names[POLICY_COUNT];
+
 const char *policy_name(enum policy policy);
+
+/* One fn= or lib= word. */
+struct frame_selector {
+    const struct frame_selector *next;
+    const char *glob;
+    bool is_function;
+};
 
 struct rule {
     enum policy policy;
@@ -28,6 +37,12 @@ struct rule {
     const char *text;    /* as the user wrote it, without comment or outer spaces */
     const char *origin;  /* "MCXT_RULES", or the file's path */
     unsigned line;       /* in the file, or the position in the variable; from 1 */
+
+    /* The rest is for preload/settings alone. */
+    bool has_site_id;
+    uint64_t site_id;
+    const struct frame_selector *frame_selectors;
+    const char *program_glob; /* NULL without exe= */
 };
 
 /* Whether fn=, lib= and site= all match.  Under the same conditions as symbols_visit(). */

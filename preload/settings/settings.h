@@ -11,6 +11,9 @@ struct settings {
     const char *stats;   /* NULL, "stderr", or an absolute path with {pid} and {exe} still in it */
     const char *program; /* what {exe} stands for */
     bool check;
+
+    const char *stats_variable; /* "MCXT_STATS=...", as a child process inherits it */
+    size_t stats_folder_length; /* of the working folder at the start of `stats`: not a pattern */
 };
 
 /*
