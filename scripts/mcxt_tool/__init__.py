@@ -1,0 +1,1 @@
+"""The mcxt command.  Its modules are not a public interface."""

@@ -1,0 +1,122 @@
+"""
+Whose malloc the processes of a run really used.
+
+A command's file does not settle that: a wrapper may start a static program, or change
+LD_PRELOAD.  So each process's mappings are noted while it runs, and judged afterwards, when
+reading ELF files no longer delays the sampling.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .elf import exports_malloc
+from .preload import environment_of, preloads
+from .program import is_glibc_loader, obstacle
+
+MAPS_PATH_COLUMN = 5
+
+
+@dataclass(frozen=True)
+class Allocator:
+    name: str
+    obstacle: str | None  # why it is not the shim
+
+
+@dataclass
+class _Image:
+    """One process between two execs."""
+
+    program: str | None  # None where /proc will not tell
+    sightings: int = 0
+    memory: int = 0  # summed over the sightings
+    libraries: set[str] = field(default_factory=set)
+    preloads: list[str] = field(default_factory=list)
+
+
+class Census:
+    def __init__(self) -> None:
+        self._images: dict[tuple[int, str | None], _Image] = {}
+
+    def observe(self, memory_by_pid: Mapping[int, int]) -> None:
+        for pid, memory in memory_by_pid.items():
+            with suppress(OSError):  # It has just ended.
+                self._observe_process(pid, memory)
+
+    def _observe_process(self, pid: int, memory: int) -> None:
+        try:
+            program = os.readlink(f"/proc/{pid}/exe")
+        except PermissionError:
+            program = None
+        image = self._images.setdefault((pid, program), _Image(program))
+        image.sightings += 1
+        image.memory += memory
+        # Mappings are slow to read and seldom change: look at sightings 1, 2, 4, 8...
+        if program is not None and image.sightings.bit_count() == 1:
+            image.libraries = _mapped_code(pid) - {program} or image.libraries
+            image.preloads = preloads(environment_of(pid)) or image.preloads
+
+    def shares(self, shim: str) -> dict[Allocator, float]:
+        """Each allocator's share of the run's memory, largest first."""
+        memory: Counter[Allocator] = Counter()
+        for image in self._images.values():
+            allocator = _allocator(image, shim)
+            if allocator is not None and image.memory:
+                memory[allocator] += image.memory
+        return {allocator: part / memory.total() for allocator, part in memory.most_common()}
+
+
+def _mapped_code(pid: int) -> set[str]:
+    lines = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()).split("\n")
+    rows = (line.split(maxsplit=MAPS_PATH_COLUMN) for line in lines)
+    return {
+        row[MAPS_PATH_COLUMN].removesuffix(" (deleted)")
+        for row in rows
+        if len(row) > MAPS_PATH_COLUMN and "x" in row[1] and row[MAPS_PATH_COLUMN][0] == "/"
+    }
+
+
+def _is_glibc(path: str) -> bool:
+    return os.path.basename(path).startswith(("libc.so", "libc-2."))
+
+
+def _allocator(image: _Image, shim: str) -> Allocator | None:
+    """None for a process that was seen only while the loader was still at work."""
+    if image.program is None:
+        return Allocator("unknown", "a process is setuid, or otherwise closed to inspection")
+    reason = obstacle(image.program, shim)
+    if reason is not None:
+        return Allocator("its own", reason)
+    if not any(map(_is_glibc, image.libraries)):
+        return None
+
+    library = _first_malloc(image, shim)
+    if library == shim:
+        return Allocator("mcxt", None)
+    name = "glibc" if _is_glibc(library) else os.path.basename(library)
+    if shim in image.libraries:
+        return Allocator(name, f"{image.program} was started with {name} ahead of the shim")
+    return Allocator(
+        name,
+        f"{image.program} ran without the shim: "
+        "something changed LD_PRELOAD, or the loader rejected it",
+    )
+
+
+def _first_malloc(image: _Image, shim: str) -> str:
+    """Follows the loader's order: preloads, then linked libraries, of which libc is the last."""
+    preloaded = [os.path.basename(os.path.realpath(entry)) for entry in image.preloads]
+
+    def rank(path: str) -> tuple[int, bool, bool, str]:
+        # A bare name is usually a link to that name and a version.  A process that sets its
+        # title wipes its environment, which leaves the shim first.
+        places = (i for i, name in enumerate(preloaded) if os.path.basename(path).startswith(name))
+        return next(places, len(preloaded)), path != shim, _is_glibc(path), path
+
+    libraries = (path for path in image.libraries if not is_glibc_loader(path))
+    return min((path for path in libraries if _is_glibc(path) or exports_malloc(path)), key=rank)
