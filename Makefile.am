@@ -14,6 +14,7 @@ AM_TESTS_ENVIRONMENT = export TEST_SHIM='$(abs_builddir)/libmcxtshim.so';
 shim_sources =
 shim_libadd =
 shim_deps =
+lint_cppflags =
 noinst_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -24,6 +25,7 @@ CLEANFILES = libmcxtshim.so
 EXTRA_DIST = LICENSE README.md docs
 
 lib_LTLIBRARIES = libmcxt.la libmcxtshim.la
+include_HEADERS = include/mcxt.h
 
 libmcxt_la_SOURCES = $(context_sources) $(library_sources)
 libmcxt_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_BUILDING_LIBRARY
@@ -39,8 +41,7 @@ libmcxtshim_la_SOURCES = $(context_sources) $(shim_sources)
 libmcxtshim_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_SHIM
 libmcxtshim_la_CFLAGS = $(AM_CFLAGS) -O2 $(no_builtin_allocator) -fno-plt -ftls-model=initial-exec
 libmcxtshim_la_LDFLAGS = -avoid-version -shared -Wl,--as-needed \
-	-Wl,-z,now -Wl,-z,relro -Wl,-z,noexecstack -Wl,-z,nodelete -Wl,-z,defs
-libmcxtshim_la_LIBADD = $(shim_libadd)
+	-Wl,-z,now -Wl,-z,relro -Wl,-z,noexecstack -Wl,-z,nodelete -Wl,-z,defs $(shim_libadd)
 EXTRA_libmcxtshim_la_DEPENDENCIES = $(shim_deps)
 
 # Renamed into place, since writing over a library crashes the processes that have it mapped.

@@ -1,0 +1,18 @@
+noinst_PROGRAMS += order-service
+order_service_SOURCES = \
+	scripts/order_service/main.c \
+	scripts/order_service/records.c scripts/order_service/records.h \
+	scripts/order_service/request.c scripts/order_service/request.h \
+	scripts/order_service/traffic.c scripts/order_service/traffic.h \
+	scripts/order_service/util.c scripts/order_service/util.h
+
+EXTRA_DIST += scripts/build scripts/check scripts/demo scripts/common.sh scripts/packages.txt \
+	scripts/mcxt scripts/mcxt_tool tests/python pyproject.toml .clang-format .clang-tidy
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+# For scripts/check, which gives clang-tidy one set of flags for all files.
+.PHONY: print-lint-flags
+print-lint-flags:
+	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(lint_cppflags) $(CPPFLAGS) $(CHECK_CFLAGS)

@@ -1,0 +1,160 @@
+"""What mcxt compare measures, and how it treats the command."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+# For a program's code, stack and libraries.
+OVERHEAD_MIB = 6
+
+
+def figure(row, column):
+    return float(row[column].split()[0])
+
+
+def assert_mib(row, column, expected):
+    assert expected <= figure(row, column) <= expected + OVERHEAD_MIB
+
+
+def test_peak_mean_and_last(mcxt, hold):
+    table = mcxt.table(hold, "map=64", "sleep=300", "map=16", "sleep=400")
+    assert {name: row["Allocator"] for name, row in table.items()} == {
+        "stock": "glibc",
+        "mcxt-auto": "mcxt",
+    }
+    for row in table.values():
+        assert_mib(row, "Peak RSS", 64)
+        assert_mib(row, "Last RSS", 16)
+        assert 16 + OVERHEAD_MIB < figure(row, "Mean RSS") < 64
+
+
+def test_peak_includes_a_spike_just_before_the_exit(mcxt, hold):
+    assert_mib(mcxt.table(hold, "sleep=200", "map=200")["stock"], "Peak RSS", 199)
+
+
+def test_peak_does_not_include_the_measuring_process(mcxt, hold):
+    assert_mib(mcxt.table(hold, "sleep=200")["stock"], "Peak RSS", 0)
+
+
+def test_shared_pages_count_once(mcxt, hold):
+    assert_mib(mcxt.table(hold, "map=32", "fork", "fork", "sleep=400")["stock"], "Peak RSS", 32)
+
+
+def test_private_pages_add_up(mcxt, hold):
+    assert_mib(mcxt.table(hold, "fork", "map=32", "sleep=400")["stock"], "Peak RSS", 64)
+
+
+def test_follows_a_daemon(mcxt, hold):
+    row = mcxt.table(hold, "detach", "map=32", "spin=200", "sleep=200")["stock"]
+    assert_mib(row, "Last RSS", 32)
+    assert figure(row, "CPU time") >= 0.2
+
+
+def test_contenders_take_turns(mcxt, tmp_path):
+    log = tmp_path / "log"
+    line = f"echo ${{MCXT_POLICY-stock}} >>{log}"
+    table = mcxt.table("--runs", 2, "--policy", "slab", "--policy", "auto", "sh", "-c", line)
+    assert list(table) == ["stock", "mcxt-auto", "mcxt-slab"]
+    assert log.read_text().split() == ["stock", "auto", "slab"] * 2
+
+
+def test_policy_all(mcxt):
+    policies = ["auto", "aset", "generation", "slab", "bump", "jemalloc", "system"]
+    assert list(mcxt.table("--policy", "all", "true")) == ["stock"] + [
+        f"mcxt-{policy}" for policy in policies
+    ]
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_clears_settings_and_allocators_only(mcxt, shim, other_malloc, tmp_path, by_name):
+    log = tmp_path / "log"
+    inherited = {
+        "MCXT_RULES": "bump",
+        "LD_LIBRARY_PATH": str(other_malloc.parent),
+        "LD_PRELOAD": f"{other_malloc.name if by_name else other_malloc} libm.so.6",
+    }
+    line = f'echo "${{MCXT_RULES-unset}} ${{LD_PRELOAD##*/}}" >>{log}'
+    result = mcxt("compare", "sh", "-c", line, env=inherited)
+    assert log.read_text().splitlines() == ["unset libm.so.6", f"unset {shim.name}:libm.so.6"]
+    assert "ignoring, from the environment: MCXT_RULES, " in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["pipe", "file"])
+def test_every_run_gets_the_same_input(mcxt, tmp_path, kind):
+    text = "".join(f"{number}\n" for number in range(100_000))
+    command = ["--runs", 2, "sh", "-c", f"cat >>{tmp_path}/log"]
+    if kind == "pipe":
+        mcxt.table(*command, input=text)
+    else:
+        (tmp_path / "input").write_text("skipped" + text)
+        with open(tmp_path / "input", "rb", buffering=0) as file:
+            file.seek(len("skipped"))
+            mcxt.table(*command, stdin=file)
+    assert (tmp_path / "log").read_text() == text * 4
+
+
+def test_input_that_never_ends(mcxt, tmp_path):
+    reader, writer = os.pipe()
+    os.write(writer, b"first\n")
+    mcxt.table("sh", "-c", f"head -n 1 >>{tmp_path}/log", stdin=reader)
+    os.close(reader)
+    os.close(writer)
+    assert (tmp_path / "log").read_text() == "first\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("ending", "failure"),
+    [
+        ("exit 4", "exited with status 4 instead of 0"),
+        ("kill -SEGV $$", "was killed by SIGSEGV"),
+        ("sh -c 'sleep 0.3; kill -ABRT $$' &", "was killed by SIGABRT"),
+    ],
+)
+def test_failure_is_never_a_saving(mcxt, tmp_path, ending, failure):
+    line = f'[ "$MCXT_POLICY" ] || exit 0; printf "oh\\033[2J" >&2; {ending}'
+    result = mcxt("compare", "sh", "-c", line, cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stdout.count("failed") == 5
+    assert result.stdout.endswith(f"\n\nFailed: mcxt-auto {failure}.\n")
+    assert "its stderr: oh\\x1b[2J" in result.stderr
+
+
+def test_same_nonzero_status_is_no_failure(mcxt):
+    result = mcxt("compare", "false")
+    assert result.returncode == 0
+    assert "exits with status 1 under stock malloc" in result.stderr
+
+
+def test_crash_under_stock_malloc_ends_the_comparison(mcxt, tmp_path):
+    result = mcxt("compare", "sh", "-c", "echo run >>log; kill -SEGV $$", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "Failed: stock was killed by SIGSEGV." in result.stdout
+    assert (tmp_path / "log").read_text() == "run\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupt_keeps_finished_runs_and_leaves_no_process(mcxt, tmp_path, number):
+    pid_file = tmp_path / "pid"
+    stubborn_daemon = 'trap "" TERM; echo $$ >new; mv new pid; exec sleep 100'
+    line = f"[ \"$MCXT_POLICY\" ] || exit 0; setsid sh -c '{stubborn_daemon}' & sleep 100"
+    process = subprocess.Popen(
+        mcxt.argv("compare", "sh", "-c", line),
+        cwd=tmp_path,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs start with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    while not pid_file.exists() and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(number)
+    output, _ = process.communicate(timeout=30)
+
+    assert process.returncode == 128 + number
+    assert "(1.00x)" in output
+    assert not Path("/proc", pid_file.read_text().strip()).exists()
