@@ -8,11 +8,9 @@
 /* All that is sure to be mapped at an object's start, until its headers say more. */
 #define SMALLEST_PAGE 4096
 
-/* The kernel reads no more of a #! line. */
-#define INTERPRETER_SIZE 256
-
-static char interpreter[INTERPRETER_SIZE];
-static bool interpreter_sought;
+/* Empty unless only the arguments name the program.  The kernel reads no more of a #! line. */
+static char saved_path[256];
+static bool arguments_seen;
 
 #ifdef DLFO_EH_SEGMENT_TYPE
 bool loader_find(uintptr_t address, struct loaded_object *object)
@@ -86,20 +84,31 @@ static bool is_script(const char *first_argument, const char *executed)
     return false;
 }
 
-/* A constructor, because a program that sets its title overwrites its arguments. */
-__attribute__((constructor)) static void seek_interpreter(void)
+static void save_path(const char *path)
 {
-    const char *first_argument = program_invocation_name;
-    const char *executed = (const char *)getauxval(AT_EXECFN);
+    if (strlen(path) >= sizeof saved_path)
+        path = basename(path);
+    memcpy(saved_path, path, strnlen(path, sizeof saved_path - 1));
+}
 
-    if (interpreter_sought || first_argument == NULL || first_argument[0] == '\0')
+/* A constructor, because a program that sets its title overwrites its arguments. */
+__attribute__((constructor)) static void read_arguments(void)
+{
+    const char *first = program_invocation_name; /* empty until libc has started */
+    if (arguments_seen || first == NULL || first[0] == '\0')
         return;
-    interpreter_sought = true;
+    arguments_seen = true;
 
-    /* AT_RANDOM points just below the strings: is this still the kernel's argument? */
-    if ((uintptr_t)first_argument > getauxval(AT_RANDOM) &&
-        (uintptr_t)first_argument < (uintptr_t)executed && is_script(first_argument, executed))
-        memcpy(interpreter, first_argument, strnlen(first_argument, sizeof interpreter - 1));
+    /* AT_RANDOM points just below the strings that the kernel put on the stack. */
+    const char *executed = (const char *)getauxval(AT_EXECFN);
+    bool on_stack =
+        (uintptr_t)first > getauxval(AT_RANDOM) && (uintptr_t)first < (uintptr_t)executed;
+
+    /* Run as a command, the loader has no base, and points AT_EXECFN at an argument. */
+    if (executed != NULL && getauxval(AT_BASE) == 0)
+        save_path(executed);
+    else if (on_stack && is_script(first, executed))
+        save_path(first);
 }
 
 const char *loader_path(const struct loaded_object *object)
@@ -107,7 +116,7 @@ const char *loader_path(const struct loaded_object *object)
     if (!loader_is_program(object))
         return object->link_map->l_name;
 
-    seek_interpreter();
-    const char *path = interpreter[0] != '\0' ? interpreter : (const char *)getauxval(AT_EXECFN);
+    read_arguments();
+    const char *path = saved_path[0] != '\0' ? saved_path : (const char *)getauxval(AT_EXECFN);
     return path != NULL ? path : "";
 }

@@ -1,0 +1,43 @@
+/* The input is a segment that starts with .eh_frame_hdr. */
+#include "fuzz.h"
+#include "site/cfi.h"
+
+#define TABLE_OFFSET 12
+#define MAX_FUNCTIONS 32
+
+static bool is_in_frame(int offset, const struct frame_step *step)
+{
+    return offset < 0 && -offset <= step->cfa_offset && offset % 8 == 0;
+}
+
+static void look_up(const struct image *image, uintptr_t pc, struct cfi_registers registers)
+{
+    struct frame_description description;
+    struct frame_step step;
+
+    if (!eh_frame_find(image, image->bias, pc, &description) ||
+        !cfi_find_step(&description, registers, pc, &step))
+        return;
+    assert((size_t)step.cfa_offset <= UNWIND_MAX_FRAME && step.cfa_offset % 8 == 0);
+    assert(is_in_frame(step.pc_offset, &step));
+    assert(step.fp_offset == 0 || (is_in_frame(step.fp_offset, &step) && !step.fp_lost));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Elf64_Phdr segment = {.p_type = PT_LOAD, .p_flags = PF_R, .p_filesz = size};
+    struct image image = {(uintptr_t)data, &segment, 1};
+    struct bytes table = bytes_of(data, size);
+
+    /* Addresses near those that the table lists, since any other finds nothing. */
+    bytes_take(&table, TABLE_OFFSET);
+    for (int i = 0; i < MAX_FUNCTIONS && (i == 0 || !table.failed); i++) {
+        uintptr_t function = image.bias + (uintptr_t)BYTES_READ(&table, int32_t);
+        bytes_take(&table, sizeof(int32_t));
+        for (uintptr_t offset = 0; offset < 1000; offset = offset * 4 + 3) {
+            look_up(&image, function + offset, CFI_X86_64);
+            look_up(&image, function + offset, CFI_AARCH64);
+        }
+    }
+    return 0;
+}
