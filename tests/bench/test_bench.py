@@ -1,0 +1,119 @@
+"""The benchmarks must report what happened: checked on programs whose memory is known."""
+
+import json
+import subprocess
+
+import pytest
+from harness import contenders, results, subjects, tables
+from harness.contenders import GLIBC, Contender
+from harness.process import BENCH, BenchError, built
+from harness.rounds import run_rounds
+
+MIB = 1024  # in KiB
+
+
+def measure(script, *flags, contender=GLIBC):
+    command = [built("measure"), *flags, "/usr/bin/python3", "-uc", f"import os, time\n{script}"]
+    return subprocess.run(command, env=contender.environment(), capture_output=True, text=True)
+
+
+def test_each_drop_is_sampled_once_it_has_settled():
+    record = json.loads(
+        measure(
+            "for mib in 60, 20:\n"
+            "    held = None; held = b'x' * (mib << 20); print('@dropped'); time.sleep(2.3)"
+        ).stdout
+    )
+    assert record["each_settled_kib"] == [record["first_settled_kib"], record["settled_kib"]]
+    assert record["first_settled_kib"] - record["settled_kib"] == pytest.approx(40 * MIB, rel=0.05)
+
+
+def test_a_tree_counts_shared_pages_once_and_private_ones_each():
+    script = (
+        "shared = b'x' * (100 << 20)\n"
+        "child = os.fork(); own = b'y' * (50 << 20); time.sleep(1.5)\n"
+        "if child: os.wait()"
+    )
+    assert 200 * MIB < json.loads(measure(script, "-t").stdout)["peak_kib"] < 225 * MIB
+
+
+def test_the_floor_leaves_out_holes_and_untouched_pages():
+    script = (
+        "untouched = bytes(200 << 20)\n"
+        "held = [b'x' * 10_000 + b'%d' % n for n in range(10_000)][::10]\n"
+        "print('@dropped'); time.sleep(2.3)"
+    )
+    counting = Contender("floor", built("live", "-shared", "-fPIC", "-fno-builtin"))
+    record = json.loads(measure(script, "-f", contender=counting).stdout)
+    assert record["peak_kib"] > 95 * MIB
+    assert 10 * MIB < record["settled_kib"] < 30 * MIB
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("os._exit(3)", "exit status 3"),
+        ("os.kill(os.getpid(), 9)", "Killed"),
+        ("print('@dropped')", "ended before it settled"),
+        ("print('@dropped'); print('@dropped')", "again before it settled"),
+    ],
+)
+def test_a_bad_run_gives_no_record(script, message):
+    done = measure(script)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr
+
+
+def test_wrong_output_is_a_failure_and_spoils_the_mean(tmp_path):
+    def subject(checksum, kib):
+        return lambda contender: (
+            {"checksum": "good", "peak_kib": 8 * MIB}
+            if contender is GLIBC
+            else {"checksum": checksum if contender.name == "wrong" else "good", "peak_kib": kib}
+        )
+
+    lineup = [GLIBC, Contender("right"), Contender("wrong")]
+    board = {"set/a": subject("good", 4 * MIB), "set/b": subject("bad", MIB)}
+    file = tmp_path / "results.json"
+    run_rounds(results.Results("scoreboard", [c.name for c in lineup]), board, lineup, 1, file)
+    report = " ".join(tables.report(results.load(file), best=False).split())
+    assert "| geomean / glibc | 1.000 | 0.250 | - |" in report
+    assert "| worst / glibc | 1.000 | 0.500 | - |" in report
+    assert "FAILED: set/b under wrong: output differs from that under glibc" in report
+
+
+def test_settings_may_hold_commas_and_are_not_inherited(monkeypatch):
+    monkeypatch.setenv("MCXT_POLICY", "bump")
+    env = contenders.parse(r"x=,MALLOC_CONF=a:1,b:2,RULE=c\,d=e").environment()
+    assert (env["MALLOC_CONF"], env["RULE"]) == ("a:1,b:2", "c,d=e")
+    assert "MCXT_POLICY" not in env
+
+
+def test_a_library_without_malloc_is_refused():
+    with pytest.raises(BenchError, match="does not replace malloc"):
+        contenders.parse("x=" + built("trim", "-shared", "-fPIC"))
+
+
+def test_workloads_are_picked_by_name_or_by_set():
+    names = list(subjects.workloads())
+    assert len(subjects.select(names, ["core", "lua-world"])) == 13
+    assert subjects.select(names, ["perl-mail"]) == ["bursts/perl-mail"]
+    with pytest.raises(BenchError, match="nothing is called 'lua'"):
+        subjects.select(names, ["lua"])
+
+
+def test_saved_results_print_the_same_tables(tmp_path):
+    def run(*arguments):
+        return subprocess.check_output([BENCH / "run", *arguments], text=True)
+
+    file = tmp_path / "speed.json"
+    printed = run("speed", "--peers=none", "--runs=1", "--only=tree", "--json", file, "again=")
+    assert "| tree " in printed
+    assert run("report", file) == printed
+
+
+@pytest.mark.parametrize("text", ['{"format": 1, "comm', "[]", '{"format": 2}', '{"format": 1}'])
+def test_a_foreign_file_is_named(tmp_path, text):
+    (tmp_path / "other.json").write_text(text)
+    with pytest.raises(BenchError, match=r"other\.json"):
+        results.load(tmp_path / "other.json")
