@@ -1,0 +1,135 @@
+/* The life of a block, which is the same in every type. */
+#include "context.h"
+
+#include "aset.h"
+#include "bump.h"
+#include "generation.h"
+#include "slab.h"
+
+/*
+ * A new block adds this fraction to what the context holds.  Doubling would leave a
+ * quarter of a context unused on average; this leaves a tenth.
+ */
+#define GROWTH_DIVISOR 4
+
+const struct context_methods *const context_method_table[METHOD_LIMIT] = {
+    [METHOD_ASET] = &aset_methods,
+    [METHOD_GENERATION] = &generation_methods,
+    [METHOD_SLAB] = &slab_methods,
+    [METHOD_BUMP] = &bump_methods,
+};
+
+void context_init(struct mcxt_context *context, enum method_id method,
+                  const struct block_source *source, size_t min_block, size_t max_block)
+{
+    context->method = (uint8_t)method;
+    context->source = source;
+    context->min_block_log2 = (uint8_t)ceil_log2(min_block);
+    context->max_block_log2 = (uint8_t)ceil_log2(max_block);
+    context_methods(context)->open_current(context);
+}
+
+size_t context_next_block_size(const struct mcxt_context *context, size_t needed)
+{
+    size_t size = align_down(context->held_bytes / GROWTH_DIVISOR, BLOCK_UNIT);
+    size = max_size(size, (size_t)1 << context->min_block_log2);
+    size = min_size(size, (size_t)1 << context->max_block_log2);
+    return size >= needed ? size : align_up(needed, BLOCK_UNIT);
+}
+
+static struct block *block_init(struct block *block, struct mcxt_context *context, size_t size)
+{
+    if (block) {
+        *block = (struct block){.size = (uint32_t)size, .context = context};
+        context->held_bytes += size;
+    }
+    return block;
+}
+
+struct block *block_acquire(struct mcxt_context *context, size_t size)
+{
+    return block_init(context->source->acquire(context, size), context, size);
+}
+
+struct block *block_acquire_packed(struct mcxt_context *context, size_t size, size_t state_size,
+                                   uint64_t word)
+{
+    return block_init(context->source->acquire_packed(context, size, state_size, word), context,
+                      size);
+}
+
+void block_release(struct block *block)
+{
+    struct mcxt_context *context = block->context;
+    block_unfile(block);
+    context->held_bytes -= block->size;
+    context->source->release(block, block->size);
+}
+
+void block_move(struct block *block, struct mcxt_context *to)
+{
+    block->context->held_bytes -= block->size;
+    block->context = to;
+    to->held_bytes += block->size;
+    block_file(block);
+}
+
+void block_unfile(struct block *block)
+{
+    if (!block->link)
+        return;
+    *block->link = block->next;
+    if (block->next)
+        block->next->link = block->link;
+    block->link = NULL;
+}
+
+void block_file_on(struct block *block, unsigned list)
+{
+    struct block **head = &context_lists(block->context)[list];
+    block_unfile(block);
+    block->next = *head;
+    if (block->next)
+        block->next->link = &block->next;
+    block->link = head;
+    *head = block;
+}
+
+void block_file(struct block *block)
+{
+    block_file_on(block, context_methods(block->context)->choose_list(block));
+}
+
+struct block *context_switch_block(struct mcxt_context *context, struct block *block)
+{
+    struct block *retired = context->current;
+    if (block)
+        block_unfile(block);
+    context->current = block;
+    context_methods(context)->open_current(context);
+    if (retired)
+        block_file(retired);
+    return retired;
+}
+
+struct block *context_never_reuse(struct mcxt_context *context, size_t size, size_t alignment)
+{
+    (void)context, (void)size, (void)alignment;
+    return NULL;
+}
+
+unsigned block_always_full(struct block *block)
+{
+    (void)block;
+    return LIST_FULL;
+}
+
+void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct block *, void *),
+                          void *argument)
+{
+    if (context->current)
+        visit(context->current, argument);
+    for (unsigned list = 0; list < context_methods(context)->list_count; list++)
+        for (struct block *block = context_lists(context)[list]; block; block = block->next)
+            visit(block, argument);
+}

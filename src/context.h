@@ -1,0 +1,187 @@
+/*
+ * What all context types share: the context, the block, and the method table.
+ *
+ * A context allocates from one block, its current one.  Its other blocks wait on lists,
+ * by how much room they have.  Everything that says which parts of a block are free is
+ * kept per block, which splits the work in two:
+ *
+ *   - Block-local: carving from the current block, and freeing into any block.  These are
+ *     the fast paths, and touch no list.
+ *   - Context-wide: changing the current block, and filing, adding or releasing a block.
+ *
+ * Contexts have no locks.  The split lets a caller that shares one between threads lock the
+ * second kind alone.  For that caller's sake a free is not over until `live` has been
+ * lowered, which is always its last access to the block.
+ */
+#ifndef MCXT_CONTEXT_H
+#define MCXT_CONTEXT_H
+
+#include "chunk.h"
+#include "mcxt.h"
+
+/* Packed blocks, and the pages that a source may take back from a block, come in these. */
+#define BLOCK_UNIT ((uint32_t)4096)
+
+struct block {
+    uint32_t live; /* handed out and not yet freed: chunks in a slab, otherwise bytes */
+    uint32_t size; /* 0 in a dedicated block, whose size may not fit */
+    struct mcxt_context *context;
+    struct block *next;
+    struct block **link; /* what points to this block; NULL while it is on no list */
+};
+
+struct block_source {
+    /* `size` bytes, aligned as chunks are, that will start with a struct block. */
+    void *(*acquire)(struct mcxt_context *context, size_t size);
+    void (*release)(struct block *block, size_t size);
+
+    /*
+     * Only a source that can find a block from any address in it has these two, and its slab
+     * and bump chunks are packed.  It keeps `word` and `state_size` bytes, which it returns,
+     * apart from the block's `size` bytes of data.
+     */
+    void *(*acquire_packed)(struct mcxt_context *context, size_t size, size_t state_size,
+                            uint64_t word);
+    char *(*packed_data)(const struct block *block);
+};
+
+/* Each type's struct starts with this, followed at once by its lists. */
+struct mcxt_context {
+    uint8_t method;
+    uint8_t min_block_log2;
+    uint8_t max_block_log2;
+    struct block *current;
+    const struct block_source *source;
+    size_t held_bytes;
+    const char *name;
+    struct mcxt_context *parent;
+    struct mcxt_context *first_child;
+    struct mcxt_context *next_sibling;
+    struct mcxt_context **link; /* what points to this context; NULL in a root */
+};
+
+/* List 0 of every type holds the blocks that have no room worth looking at. */
+#define LIST_FULL 0
+
+enum chunk_state {
+    CHUNK_IS_LIVE,
+    CHUNK_IS_FREE,
+    CHUNK_IS_INVALID
+};
+
+struct chunk_info {
+    enum chunk_state state;
+    uint32_t usable; /* this and the next only if it is live */
+    uint32_t units;  /* its share of the block's `live` */
+};
+
+/* Offsets count from the start of the block's data. */
+typedef void hole_visitor(uint32_t start, uint32_t end, void *argument);
+
+/* A chunk is given as its block, its header word and its offset in the block's data. */
+struct context_methods {
+    unsigned list_count;
+
+    /* Block-local. */
+
+    /* From the current block, or NULL.  `alignment` is a power of two up to BLOCK_UNIT. */
+    void *(*carve)(struct mcxt_context *context, size_t size, size_t alignment);
+    /* Only reads, and is safe on any offset in the block. */
+    struct chunk_info (*inspect)(const struct block *block, uint64_t word, uint32_t offset);
+    /* All of a free but lowering `live`.  True if the block now belongs on another list. */
+    bool (*vacate)(struct block *block, uint64_t word, uint32_t offset);
+    /* Reports ranges whose contents the context will never read again. */
+    void (*visit_holes)(struct block *block, hole_visitor *visit, void *argument);
+
+    /* Context-wide. */
+
+    /* A listed block, or a new unlisted one, from which carve() will succeed; or NULL. */
+    struct block *(*find_block)(struct mcxt_context *context, size_t size, size_t alignment);
+    struct block *(*new_block)(struct mcxt_context *context, size_t size, size_t alignment);
+    /* Points the context's cursor at context->current, which may be NULL. */
+    void (*open_current)(struct mcxt_context *context);
+    /* The list that a block belongs on as it is now. */
+    unsigned (*choose_list)(struct block *block);
+};
+
+/* NULL where an ID names no type. */
+extern const struct context_methods *const context_method_table[METHOD_LIMIT];
+
+/* Reports heap corruption or misuse, and aborts.  Whatever links the contexts defines it. */
+MCXT_COLD _Noreturn void context_fault(const char *fault, const void *address);
+
+MCXT_FAST const struct context_methods *context_methods(const struct mcxt_context *context)
+{
+    return context_method_table[context->method];
+}
+
+MCXT_FAST struct block **context_lists(struct mcxt_context *context)
+{
+    return (struct block **)(context + 1);
+}
+
+MCXT_FAST bool context_is_packed(const struct mcxt_context *context)
+{
+    return context->source->acquire_packed != NULL;
+}
+
+MCXT_FAST bool block_is_current(const struct block *block)
+{
+    return block->context->current == block;
+}
+
+MCXT_FAST uint32_t block_live(const struct block *block)
+{
+    return SHARED_LOAD(block->live);
+}
+
+/* Whoever sees the new count sees the rest of the block as it was left. */
+MCXT_FAST void block_set_live(struct block *block, uint32_t live)
+{
+    __atomic_store_n(&block->live, live, __ATOMIC_RELEASE);
+}
+
+/* For the types whose chunks have a header that holds their size. */
+MCXT_FAST struct chunk_info chunk_inspect_header(const struct block *block, uint64_t word,
+                                                 uint32_t offset)
+{
+    uint32_t size = word_value(word);
+    if (unlikely(word_distance(word) != offset || size < CHUNK_MIN ||
+                 offset - CHUNK_HEADER + size > block->size))
+        return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    if (unlikely(word & CHUNK_FREE))
+        return (struct chunk_info){.state = CHUNK_IS_FREE};
+    return (struct chunk_info){CHUNK_IS_LIVE, size - CHUNK_HEADER, size};
+}
+
+/* `context` is zeroed memory of its type's size.  Block sizes are powers of two. */
+void context_init(struct mcxt_context *context, enum method_id method,
+                  const struct block_source *source, size_t min_block, size_t max_block);
+
+/* How large the next block should be, given that it must have `needed` bytes. */
+size_t context_next_block_size(const struct mcxt_context *context, size_t needed);
+
+/* Both return an unlisted block with nothing live, or NULL. */
+struct block *block_acquire(struct mcxt_context *context, size_t size);
+struct block *block_acquire_packed(struct mcxt_context *context, size_t size, size_t state_size,
+                                   uint64_t word);
+
+/* For any block but the current one. */
+void block_release(struct block *block);
+void block_move(struct block *block, struct mcxt_context *to);
+void block_file(struct block *block);
+void block_file_on(struct block *block, unsigned list);
+void block_unfile(struct block *block);
+
+/* `block` may be NULL.  The one it replaces is filed, even if empty, and returned. */
+struct block *context_switch_block(struct mcxt_context *context, struct block *block);
+
+/* find_block and choose_list, for the types that never go back to a block. */
+struct block *context_never_reuse(struct mcxt_context *context, size_t size, size_t alignment);
+unsigned block_always_full(struct block *block);
+
+/* The current block comes first.  The visitor must leave the lists alone. */
+void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct block *, void *),
+                          void *argument);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * slab: chunks of one size.
+ *
+ * A block records its vacant chunks in a bitmap, not in a list through the chunks.  So a
+ * free never writes to the chunk, an empty page holds nothing that would be missed, every
+ * double free is seen, and there is no link for a stray write to redirect.  Chunks go out
+ * lowest address first, which keeps a block's far pages untouched until they are needed.
+ *
+ * The word that packed chunks share has their size as its value and, as its distance, a
+ * reciprocal that turns an offset into an index without dividing.
+ */
+#ifndef MCXT_SLAB_H
+#define MCXT_SLAB_H
+
+#include "context.h"
+
+/* The fuller blocks are refilled first, which gives the emptier ones the chance to drain. */
+enum slab_list {
+    SLAB_FULL = LIST_FULL,
+    SLAB_FULLER,
+    SLAB_EMPTIER,
+    SLAB_LISTS
+};
+
+/* Up to these, the reciprocal is exact for every offset in a block. */
+#define SLAB_MAX_PACKED_CHUNK (16 * KIB)
+#define SLAB_MAX_PACKED_BLOCK (128 * KIB)
+
+struct slab {
+    struct mcxt_context base;
+    struct block *lists[SLAB_LISTS];
+    uint64_t *vacant; /* the cursor: a word of the current block's bitmap */
+    char *chunks;     /* the chunk that its lowest bit stands for */
+    uint32_t stride;  /* from one chunk to the next */
+};
+
+struct slab_block {
+    struct block base;
+    uint32_t capacity;
+    int32_t threshold; /* the block changes list when `live` falls to this */
+    uint64_t vacant[];
+};
+
+extern const struct context_methods slab_methods;
+
+/* What the cursor points at while there is no current block.  Never written. */
+extern uint64_t slab_no_vacancy;
+
+/* Call after context_init(). */
+void slab_set_chunk_size(struct slab *slab, size_t size);
+
+MCXT_FAST size_t slab_chunk_size(const struct slab *slab)
+{
+    return slab->stride - (context_is_packed(&slab->base) ? 0 : CHUNK_HEADER);
+}
+
+MCXT_FAST bool slab_can_take(const struct slab *slab)
+{
+    return SHARED_LOAD(*slab->vacant) != 0;
+}
+
+/* Needs slab_can_take().  Writes no header. */
+MCXT_FAST char *slab_take(struct slab *slab)
+{
+    uint64_t *cursor = slab->vacant, vacant = *cursor;
+    struct block *block = slab->base.current;
+    char *chunk = slab->chunks + (size_t)(lowest_bit(vacant) * slab->stride);
+    SHARED_STORE(*cursor, vacant & (vacant - 1));
+    SHARED_STORE(block->live, block->live + 1);
+    return chunk;
+}
+
+/* Moves the cursor to a vacancy in the current block, if there is one.  Block-local. */
+bool slab_advance(struct slab *slab);
+
+/* Finds the index of a packed chunk.  False if no chunk starts at `offset`. */
+MCXT_FAST bool slab_packed_index(const struct slab_block *block, uint64_t word, uint32_t offset,
+                                 uint32_t *index)
+{
+    uint64_t product = (uint64_t)offset * word_distance(word);
+    *index = (uint32_t)(product >> 32);
+    return (uint32_t)product < word_distance(word) && *index < block->capacity;
+}
+
+/* Marks a chunk vacant.  False, with nothing changed, if it was so already. */
+MCXT_FAST bool slab_give(struct slab_block *block, uint32_t index)
+{
+    uint64_t *word = &block->vacant[index / 64], vacant = *word;
+    if (unlikely(vacant >> index % 64 & 1))
+        return false;
+    SHARED_STORE(*word, vacant | (uint64_t)1 << index % 64);
+    return true;
+}
+
+#endif
