@@ -15,10 +15,24 @@ void *system_realloc(void *pointer, size_t size);
 void system_free(void *pointer);
 size_t system_usable_size(void *pointer);
 
+/* These two answer zero, without waking the allocator, until one of the others has been called. */
 int system_malloc_trim(size_t pad);
-int system_mallopt(int parameter, int value);
 struct mallinfo2 system_mallinfo2(void);
+
+int system_mallopt(int parameter, int value);
 void system_malloc_stats(void);
 int system_malloc_info(int options, FILE *stream);
+
+/*
+ * As dlsym(RTLD_NEXT, name) for a function that libc has, but with no allocation and no lock.
+ * It searches every time, so keep the answer.
+ */
+void *system_next(const char *name);
+
+/* The same for a name that only the allocator's own library may define.  NULL if it does not. */
+void *system_extension(const char *name);
+
+/* Whether glibc made this pointer although the allocator is a jemalloc, as far as one can tell. */
+bool system_is_stray(const void *pointer);
 
 #endif

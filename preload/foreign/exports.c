@@ -1,0 +1,265 @@
+#include "foreign/exports.h"
+
+#include <gnu/lib-names.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/os.h"
+
+/* The loader always defines it.  Weak, so that the shim does not list the loader as needed. */
+#pragma weak _r_debug
+
+#define VERSION_HIDDEN 0x8000
+#define SYMBOL_TYPE(symbol) ELF64_ST_TYPE((symbol)->st_info) /* the same in both ELF classes */
+
+typedef ElfW(Sym) elf_symbol;
+
+struct symbol_table {
+    elf_symbol *symbols;
+    const char *strings;
+    const ElfW(Half) * versions; /* may be NULL */
+    const uint32_t *gnu_hash;    /* this or the next may be NULL */
+    const uint32_t *sysv_hash;
+    const char *soname;
+};
+
+/* The symbols that may bear one name: `first` up to, but not including, `end`. */
+struct candidates {
+    uint32_t first;
+    uint32_t end;
+};
+
+/* An entry is published before its symbol changes.  There is room for every version of each. */
+static struct {
+    const elf_symbol *symbol;
+    ElfW(Addr) value;
+} originals[48];
+static atomic_uint original_count;
+
+static const ElfW(Dyn) * dynamic_entry(const struct link_map *module, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry;
+    return NULL;
+}
+
+static void *dynamic_address(const struct link_map *module, ElfW(Sxword) tag)
+{
+    const ElfW(Dyn) *entry = dynamic_entry(module, tag);
+    if (!entry)
+        return NULL;
+    /* The loader relocates these entries only where the dynamic section is writable. */
+    ElfW(Addr) address = entry->d_un.d_ptr;
+    return (void *)(address < module->l_addr ? address + module->l_addr : address);
+}
+
+static struct symbol_table table_of(const struct link_map *module)
+{
+    const char *strings = dynamic_address(module, DT_STRTAB);
+    const ElfW(Dyn) *soname = dynamic_entry(module, DT_SONAME);
+    return (struct symbol_table){
+        .symbols = dynamic_address(module, DT_SYMTAB),
+        .strings = strings,
+        .versions = dynamic_address(module, DT_VERSYM),
+        .gnu_hash = dynamic_address(module, DT_GNU_HASH),
+        .sysv_hash = dynamic_address(module, DT_HASH),
+        .soname = strings && soname ? strings + soname->d_un.d_val : "",
+    };
+}
+
+/* Not strcmp(), which a sanitizer or a second preload may wrap with code that allocates. */
+static bool same_text(const char *a, const char *b)
+{
+    for (; *a == *b; a++, b++)
+        if (*a == '\0')
+            return true;
+    return false;
+}
+
+struct gnu_hash_header {
+    uint32_t bucket_count;
+    uint32_t first_hashed; /* the symbols before it are undefined or local */
+    uint32_t filter_words;
+    uint32_t filter_shift;
+    ElfW(Addr) filter[];
+};
+
+static struct candidates gnu_candidates(const struct gnu_hash_header *header, const char *name)
+{
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+
+    const uint32_t *buckets = (const uint32_t *)(header->filter + header->filter_words);
+    const uint32_t *chains = buckets + header->bucket_count;
+    uint32_t first = header->bucket_count ? buckets[hash % header->bucket_count] : 0;
+    if (first == 0)
+        return (struct candidates){0, 0};
+
+    uint32_t last = first;
+    while (!(chains[last - header->first_hashed] & 1))
+        last++;
+    return (struct candidates){first, last + 1};
+}
+
+/* A table with only the old hash is rare enough to be searched from end to end. */
+static struct candidates all_symbols(const struct symbol_table *table)
+{
+    return (struct candidates){0, table->sysv_hash ? table->sysv_hash[1] : 0};
+}
+
+static struct candidates definitions(const struct symbol_table *table, const char *name)
+{
+    return table->gnu_hash ? gnu_candidates((const void *)table->gnu_hash, name)
+                           : all_symbols(table);
+}
+
+static struct candidates references(const struct symbol_table *table)
+{
+    const struct gnu_hash_header *header = (const void *)table->gnu_hash;
+    return header ? (struct candidates){0, header->first_hashed} : all_symbols(table);
+}
+
+static bool is_named(const struct symbol_table *table, const elf_symbol *symbol, const char *name)
+{
+    return same_text(table->strings + symbol->st_name, name);
+}
+
+static ElfW(Addr) original_value(const elf_symbol *symbol)
+{
+    ElfW(Addr) value = __atomic_load_n(&symbol->st_value, __ATOMIC_ACQUIRE);
+    unsigned count = atomic_load_explicit(&original_count, memory_order_acquire);
+    for (unsigned i = 0; i < count; i++)
+        if (originals[i].symbol == symbol)
+            return originals[i].value;
+    return value;
+}
+
+static void *function_address(const struct link_map *module, const elf_symbol *symbol)
+{
+    ElfW(Addr) address = module->l_addr + original_value(symbol);
+    if (SYMBOL_TYPE(symbol) == STT_GNU_IFUNC)
+        return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return (void *)address;
+}
+
+void *exports_find(const struct link_map *module, const char *name)
+{
+    struct symbol_table table = table_of(module);
+    struct candidates range = definitions(&table, name);
+    for (uint32_t i = range.first; i < range.end; i++) {
+        const elf_symbol *symbol = &table.symbols[i];
+        bool is_default = !table.versions || !(table.versions[i] & VERSION_HIDDEN);
+        if (symbol->st_shndx != SHN_UNDEF && is_default && is_named(&table, symbol, name))
+            return function_address(module, symbol);
+    }
+    return NULL;
+}
+
+void *exports_find_from(const struct link_map *module, const char *name)
+{
+    for (; module; module = exports_successor(module)) {
+        void *function = exports_find(module, name);
+        if (function)
+            return function;
+    }
+    return NULL;
+}
+
+bool exports_lacks(const struct link_map *module, const char *name)
+{
+    struct symbol_table table = table_of(module);
+    struct candidates range = references(&table);
+    for (uint32_t i = range.first; i < range.end; i++)
+        if (table.symbols[i].st_shndx == SHN_UNDEF && is_named(&table, &table.symbols[i], name))
+            return true;
+    return false;
+}
+
+const struct link_map *exports_program(void)
+{
+    return _r_debug.r_map;
+}
+
+const struct link_map *exports_shim(void)
+{
+    const struct link_map *module = exports_program();
+    while (module && module->l_ld != _DYNAMIC)
+        module = module->l_next;
+    return module;
+}
+
+const struct link_map *exports_libc(void)
+{
+    static const struct link_map *_Atomic known;
+    const struct link_map *module = atomic_load_explicit(&known, memory_order_relaxed);
+    if (module)
+        return module;
+
+    module = exports_program();
+    while (module && !same_text(table_of(module).soname, LIBC_SO))
+        module = module->l_next;
+    atomic_store_explicit(&known, module, memory_order_relaxed);
+    return module;
+}
+
+const struct link_map *exports_successor(const struct link_map *module)
+{
+    const struct link_map *libc = exports_libc();
+    if (!module || module == libc)
+        return NULL;
+    for (const struct link_map *before = libc; before; before = before->l_prev)
+        if (before == module)
+            return module->l_next;
+    return libc;
+}
+
+/* The protection that the loader gave to this address of libc, or PROT_NONE if it is elsewhere. */
+static int protection_at(const struct link_map *libc, ElfW(Addr) offset)
+{
+    const ElfW(Ehdr) *header = (const void *)libc->l_addr;
+    if (!os_is_readable(header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return PROT_NONE;
+
+    const ElfW(Phdr) *segment = (const void *)(libc->l_addr + header->e_phoff);
+    for (unsigned i = 0; i < header->e_phnum; i++, segment++)
+        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
+            return (segment->p_flags & PF_R ? PROT_READ : 0) |
+                   (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    return PROT_NONE;
+}
+
+static void repoint_symbol(const struct link_map *libc, elf_symbol *symbol, void *target)
+{
+    /* Expect a read-only entry for a plain function that is still in libc's own code. */
+    ElfW(Addr) *value = &symbol->st_value;
+    int protection = protection_at(libc, (uintptr_t)value - libc->l_addr);
+    unsigned count = atomic_load_explicit(&original_count, memory_order_relaxed);
+    if ((protection & (PROT_READ | PROT_WRITE)) != PROT_READ || SYMBOL_TYPE(symbol) != STT_FUNC ||
+        !(protection_at(libc, *value) & PROT_EXEC) || count == COUNT_OF(originals))
+        return;
+
+    void *page = (void *)align_down((uintptr_t)value, os_page_size());
+    if (mprotect(page, os_page_size(), protection | PROT_WRITE) != 0)
+        return;
+    originals[count].symbol = symbol;
+    originals[count].value = *value;
+    atomic_store_explicit(&original_count, count + 1, memory_order_release);
+    /* The loader adds l_addr back, so the difference may wrap. */
+    __atomic_store_n(value, (uintptr_t)target - libc->l_addr, __ATOMIC_RELEASE);
+    mprotect(page, os_page_size(), protection);
+}
+
+void exports_repoint(const char *name, void *target)
+{
+    const struct link_map *libc = exports_libc();
+    struct symbol_table table = table_of(libc);
+    struct candidates range = definitions(&table, name);
+    for (uint32_t i = range.first; i < range.end; i++)
+        if (is_named(&table, &table.symbols[i], name))
+            repoint_symbol(libc, &table.symbols[i], target);
+}

@@ -1,0 +1,234 @@
+#include "foreign/jemalloc.h"
+
+#include <errno.h>
+
+#include "base/os.h"
+#include "foreign/jemalloc_pages.h"
+#include "foreign/jemalloc_private.h"
+#include "foreign/jemalloc_seat.h"
+
+/*
+ * jemalloc returns pages only as later calls find them stale, so an idle process would keep
+ * them all.  Purging whenever this much more was freed than allocated bounds that, and still
+ * lets a loop reuse its buffers.
+ */
+#define PURGE_SURPLUS_BYTES (4 * MIB)
+
+/* jemalloc's start-up needs more stack than a small thread has.  So may a signal handler. */
+#define START_STACK_BYTES (256 * KIB)
+
+#define MIN_ALIGNMENT 16
+
+const char *private_malloc_conf =
+    "narenas:1,oversize_threshold:0," /* every arena has its own partly used pages */
+    "retain:false,"                   /* give address space back, and reserve none ahead */
+    "dirty_decay_ms:1000,muzzy_decay_ms:0,"
+    "tcache_max:4096,"    /* cached chunks pin pages */
+    "trust_madvise:true," /* its test fails, aloud, under mlockall() */
+    "dss:disabled,background_thread:false,abort_conf:false";
+
+static atomic_bool started;
+static extent_hooks_t hooks;
+static atomic_size_t returned_extents;
+
+/* If this declines, jemalloc discards the pages and keeps their addresses for reuse. */
+static bool keep_or_unmap(extent_hooks_t *self, void *start, size_t size, bool committed,
+                          unsigned arena)
+{
+    (void)self, (void)committed, (void)arena;
+    returned_extents++;
+    return !(jemalloc_pages_should_unmap(start, size) && jemalloc_pages_unmap(start, size));
+}
+
+static void start(void)
+{
+    extent_hooks_t *defaults = NULL;
+    size_t size = sizeof(extent_hooks_t *);
+    if (private_mallctl("arena.0.extent_hooks", &defaults, &size, NULL, 0) != 0)
+        return;
+
+    hooks = *defaults;
+    hooks.dalloc = keep_or_unmap;
+    extent_hooks_t *ours = &hooks;
+    if (private_mallctl("arena.0.extent_hooks", NULL, NULL, &ours, size) == 0)
+        atomic_store_explicit(&started, true, memory_order_release);
+}
+
+static bool has_started(void)
+{
+    return atomic_load_explicit(&started, memory_order_acquire);
+}
+
+/* Called from a seat, so no fork() finds the lock taken. */
+static MCXT_COLD bool try_to_start(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static THREAD_LOCAL bool starting;
+    if (starting)
+        return true; /* jemalloc expects to be called back by pthread_setspecific() */
+
+    pthread_mutex_lock(&lock);
+    char *stack = has_started() ? NULL : os_map(START_STACK_BYTES);
+    if (stack) {
+        starting = true;
+        call_on_stack(start, stack + START_STACK_BYTES);
+        starting = false;
+        os_unmap(stack, START_STACK_BYTES);
+    }
+    pthread_mutex_unlock(&lock);
+    return has_started();
+}
+
+static void purge(void)
+{
+    private_mallctl("arena.0.purge", NULL, NULL, NULL, 0);
+}
+
+static void flush_cache(void)
+{
+    private_mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+}
+
+static void account(struct seat *seat, size_t allocated, size_t freed)
+{
+    size_t live = atomic_load_explicit(&seat->live_bytes, memory_order_relaxed);
+    atomic_store_explicit(&seat->live_bytes, live + allocated - freed, memory_order_relaxed);
+
+    seat->surplus_bytes -= min_size(seat->surplus_bytes, allocated);
+    seat->surplus_bytes += freed;
+    if (unlikely(seat->surplus_bytes > PURGE_SURPLUS_BYTES)) {
+        seat->surplus_bytes = 0;
+        purge();
+    }
+}
+
+/* Below 16 bytes jemalloc aligns to 8, and for 0 it is undefined. */
+static size_t padded(size_t size)
+{
+    return max_size(size, MIN_ALIGNMENT);
+}
+
+/* Pages that are merely waiting to be returned may be what stands in a request's way. */
+static void *allocate_or_purge(size_t size, int flags)
+{
+    void *pointer = private_mallocx(size, flags);
+    if (likely(pointer))
+        return pointer;
+    purge();
+    return private_mallocx(size, flags);
+}
+
+bool jemalloc_is_built_in(void)
+{
+    return true;
+}
+
+void *jemalloc_allocate(size_t size, size_t alignment, bool zeroed)
+{
+    int flags = (alignment > MIN_ALIGNMENT ? MALLOCX_LG_ALIGN(lowest_bit(alignment)) : 0) |
+                (zeroed ? MALLOCX_ZERO : 0);
+    int saved = errno;
+    struct seat *seat = seat_take();
+    void *pointer = NULL;
+    if (likely(has_started()) || try_to_start())
+        pointer = allocate_or_purge(padded(size), flags);
+    if (likely(pointer))
+        account(seat, private_sallocx(pointer, 0), 0);
+    seat_leave(seat);
+    errno = saved;
+    return pointer;
+}
+
+bool jemalloc_owns(const void *pointer)
+{
+    return jemalloc_pages_contain(pointer);
+}
+
+void jemalloc_free(void *pointer)
+{
+    int saved = errno;
+    struct seat *seat = seat_take();
+    size_t size = private_sallocx(pointer, 0);
+    private_dallocx(pointer, 0);
+    account(seat, 0, size);
+    seat_leave(seat);
+    errno = saved;
+}
+
+void *jemalloc_reallocate(void *pointer, size_t size)
+{
+    int saved = errno;
+    struct seat *seat = seat_take();
+    size_t old_size = private_sallocx(pointer, 0);
+    void *resized = private_rallocx(pointer, padded(size), 0);
+    if (resized) {
+        size_t new_size = private_sallocx(resized, 0);
+        size_t unmoved = resized == pointer ? min_size(old_size, new_size) : 0;
+        account(seat, new_size - unmoved, old_size - unmoved);
+    }
+    seat_leave(seat);
+    errno = saved;
+    return resized;
+}
+
+size_t jemalloc_usable_size(const void *pointer)
+{
+    int saved = errno;
+    struct seat *seat = seat_take();
+    size_t size = private_sallocx(pointer, 0);
+    seat_leave(seat);
+    errno = saved;
+    return size;
+}
+
+static size_t read_statistic(const char *name)
+{
+    size_t value = 0;
+    size_t size = sizeof value;
+    private_mallctl(name, &value, &size, NULL, 0);
+    return value;
+}
+
+struct jemalloc_usage jemalloc_usage(void)
+{
+    if (!has_started())
+        return (struct jemalloc_usage){0};
+
+    int saved = errno;
+    struct seat *seat = seat_take();
+    uint64_t epoch = 1; /* writing it refreshes the statistics */
+    private_mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
+    size_t held = read_statistic("stats.resident");
+    seat_leave(seat);
+    errno = saved;
+
+    size_t live = seat_total_live_bytes();
+    return (struct jemalloc_usage){.live_bytes = live, .held_bytes = max_size(held, live)};
+}
+
+bool jemalloc_trim(void)
+{
+    if (!has_started())
+        return false;
+
+    int saved = errno;
+    size_t before = returned_extents;
+    seat_visit_all(flush_cache);
+    struct seat *seat = seat_take();
+    purge();
+    seat_leave(seat);
+    errno = saved;
+    return returned_extents != before;
+}
+
+void jemalloc_before_fork(void)
+{
+    seat_before_fork();
+}
+
+void jemalloc_after_fork(bool in_child)
+{
+    int saved = errno;
+    seat_after_fork(in_child);
+    errno = saved;
+}

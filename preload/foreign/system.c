@@ -1,0 +1,232 @@
+/*
+ * Each function is the next definition of its name after the shim, which is the one that
+ * the program would have been bound to.  All are looked up on first use.
+ *
+ * That definition may call back.  An interposer that forwards to __libc_malloc() reaches the
+ * shim again, since the shim exports that name too, and the shim would send the call round
+ * for ever.  So calls are counted per thread, and those nested too deeply go to glibc.
+ */
+#include "foreign/system.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "foreign/exports.h"
+
+/* An allocator may nest a few calls of its own, say through pthread_setspecific(). */
+#define NESTING_LIMIT 4
+
+struct allocator {
+    __typeof__(malloc) *malloc;
+    __typeof__(calloc) *calloc;
+    __typeof__(memalign) *memalign;
+    __typeof__(realloc) *realloc;
+    __typeof__(free) *free;
+    __typeof__(malloc_usable_size) *usable_size;
+    __typeof__(malloc_trim) *trim;
+    __typeof__(mallopt) *mallopt;
+    __typeof__(mallinfo2) *mallinfo2;
+    __typeof__(malloc_stats) *stats;
+    __typeof__(malloc_info) *info;
+};
+
+/* Written once, before `started` is set. */
+static struct allocator next;
+static struct allocator glibc;
+static unsigned nesting_limit;
+static bool next_is_jemalloc;
+static atomic_bool started;
+
+static THREAD_LOCAL unsigned nesting;
+
+static const struct link_map *after_shim(void)
+{
+    return exports_successor(exports_shim());
+}
+
+void *system_next(const char *name)
+{
+    return exports_find_from(after_shim(), name);
+}
+
+void *system_extension(const char *name)
+{
+    for (const struct link_map *module = after_shim(); module; module = exports_successor(module))
+        if (exports_find(module, "malloc"))
+            return exports_find(module, name);
+    return NULL;
+}
+
+static void find_allocator(struct allocator *allocator, const struct link_map *from)
+{
+    allocator->malloc = exports_find_from(from, "malloc");
+    allocator->calloc = exports_find_from(from, "calloc");
+    allocator->memalign = exports_find_from(from, "memalign");
+    allocator->realloc = exports_find_from(from, "realloc");
+    allocator->free = exports_find_from(from, "free");
+    allocator->usable_size = exports_find_from(from, "malloc_usable_size");
+    allocator->trim = exports_find_from(from, "malloc_trim");
+    allocator->mallopt = exports_find_from(from, "mallopt");
+    allocator->mallinfo2 = exports_find_from(from, "mallinfo2");
+    allocator->stats = exports_find_from(from, "malloc_stats");
+    allocator->info = exports_find_from(from, "malloc_info");
+}
+
+/* A call that comes back from such an interposer is meant for glibc, and it may hold a lock. */
+static bool next_forwards_by_alias(void)
+{
+    static const char aliases[][16] = {"__libc_malloc", "__libc_calloc", "__libc_memalign",
+                                       "__libc_realloc", "__libc_free"};
+    for (const struct link_map *module = after_shim(); module != exports_libc();
+         module = exports_successor(module))
+        for (size_t i = 0; i < COUNT_OF(aliases); i++)
+            if (exports_find(module, aliases[i] + sizeof "__libc_" - 1) &&
+                exports_lacks(module, aliases[i]))
+                return true;
+    return false;
+}
+
+static void start(void)
+{
+    int saved = errno;
+    find_allocator(&next, after_shim());
+    find_allocator(&glibc, exports_libc());
+    nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
+    next_is_jemalloc = system_extension("mallocx") != NULL;
+
+    /* glibc sets itself up without a lock, as it expects its first call before any thread. */
+    if (next.malloc == glibc.malloc)
+        glibc.mallinfo2();
+    errno = saved;
+    atomic_store_explicit(&started, true, memory_order_release);
+}
+
+static bool has_started(void)
+{
+    return atomic_load_explicit(&started, memory_order_acquire);
+}
+
+MCXT_FAST void ensure_started(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (unlikely(!has_started()))
+        pthread_once(&once, start);
+}
+
+MCXT_FAST const struct allocator *enter(void)
+{
+    ensure_started();
+    return nesting++ < nesting_limit ? &next : &glibc;
+}
+
+MCXT_FAST void *leave(void *result)
+{
+    nesting--;
+    return result;
+}
+
+/*
+ * jemalloc crashes on a pointer that it did not make.  Only glibc's main heap can be told
+ * safely: it ends at the program break, and is no larger than glibc says.
+ */
+static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
+{
+    static atomic_uintptr_t known_start = UINTPTR_MAX;
+    uintptr_t end = (uintptr_t)sbrk(0);
+    if (address >= end)
+        return false;
+    if (address >= atomic_load_explicit(&known_start, memory_order_relaxed))
+        return true;
+    if (end - address > glibc.mallinfo2().arena)
+        return false;
+    atomic_store_explicit(&known_start, address, memory_order_relaxed);
+    return true;
+}
+
+bool system_is_stray(const void *pointer)
+{
+    ensure_started();
+    return next_is_jemalloc && pointer && is_in_glibc_main_heap((uintptr_t)pointer);
+}
+
+MCXT_FAST const struct allocator *enter_owner(const void *pointer)
+{
+    const struct allocator *allocator = enter();
+    return system_is_stray(pointer) ? &glibc : allocator;
+}
+
+void *system_malloc(size_t size)
+{
+    return leave(enter()->malloc(size));
+}
+
+void *system_calloc(size_t count, size_t size)
+{
+    return leave(enter()->calloc(count, size));
+}
+
+void *system_memalign(size_t alignment, size_t size)
+{
+    return leave(enter()->memalign(alignment, size));
+}
+
+void *system_realloc(void *pointer, size_t size)
+{
+    return leave(enter_owner(pointer)->realloc(pointer, size));
+}
+
+void system_free(void *pointer)
+{
+    enter_owner(pointer)->free(pointer);
+    leave(NULL);
+}
+
+size_t system_usable_size(void *pointer)
+{
+    size_t size = enter_owner(pointer)->usable_size(pointer);
+    leave(NULL);
+    return size;
+}
+
+/* Waking glibc's malloc calls getrandom(), which a seccomp filter may forbid by now. */
+int system_malloc_trim(size_t pad)
+{
+    if (!has_started())
+        return 0;
+    int released = enter()->trim(pad);
+    leave(NULL);
+    return released;
+}
+
+struct mallinfo2 system_mallinfo2(void)
+{
+    if (!has_started())
+        return (struct mallinfo2){0};
+    struct mallinfo2 info = enter()->mallinfo2();
+    leave(NULL);
+    return info;
+}
+
+int system_mallopt(int parameter, int value)
+{
+    int accepted = enter()->mallopt(parameter, value);
+    leave(NULL);
+    return accepted;
+}
+
+/* These two have no alias to come back by, and they print, which allocates: so no counting. */
+void system_malloc_stats(void)
+{
+    ensure_started();
+    next.stats();
+}
+
+int system_malloc_info(int options, FILE *stream)
+{
+    ensure_started();
+    return next.info(options, stream);
+}
