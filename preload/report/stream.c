@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Above the numbers that scripts pick and that a program's first open() expects. */
-#define LOWEST_SPARE 200
+/* Clear of what a first open() expects, of the round numbers that scripts pick, and of 255. */
+#define LOWEST_SPARE 231
 
 struct stream stream_note(int descriptor)
 {

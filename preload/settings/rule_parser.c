@@ -282,10 +282,11 @@ static enum key take_key(struct span *rest, struct cause *cause)
 
 static bool take_policy(struct span *rest, struct rule *rule, struct cause *cause)
 {
-    if (is_at_key(*rest))
-        return cause_set(cause, "\"%.*s\" does not start with a policy, such as slab",
-                         SPAN_SHOWN(*rest));
-    return policy_parse(take_word(rest, '\0'), &rule->policy, cause);
+    struct span word = take_word(rest, '\0');
+    if (span_contains(word, "=") || span_index_in(word, key_names, KEY_COUNT) >= 0)
+        return cause_set(cause, "a policy, such as slab, must come before \"%.*s\"",
+                         SPAN_SHOWN(word));
+    return policy_parse(word, &rule->policy, cause);
 }
 
 static bool check_bytes(struct span text, struct cause *cause)

@@ -138,7 +138,7 @@ static bool check_is_meant_as_path(struct span value, struct cause *cause)
 /* Now, because the program may change its folder before it exits. */
 static bool set_absolute_stats(struct settings *settings, struct span value, struct cause *cause)
 {
-    char *path = pool_allocate(PATH_MAX);
+    char *path = pool_allocate(PATH_MAX + span_length(value) + 1);
     if (path == NULL)
         return cause_set(cause, "out of memory");
 
@@ -150,8 +150,6 @@ static bool set_absolute_stats(struct settings *settings, struct span value, str
         if (path[length - 1] != '/')
             path[length++] = '/';
     }
-    if (length + span_length(value) >= PATH_MAX)
-        return cause_set(cause, "the path is longer than the limit of %d bytes", PATH_MAX - 1);
     memcpy(path + length, value.start, span_length(value));
     settings->stats = path;
     settings->stats_folder_length = length;
@@ -165,6 +163,8 @@ static bool read_stats(struct settings *settings, const char *entry, struct caus
         settings->stats = "stderr";
         return true;
     }
+    if (span_length(value) >= PATH_MAX)
+        return cause_set(cause, "the path is longer than the limit of %d bytes", PATH_MAX - 1);
     settings->stats_variable = pool_copy(span_of(entry));
     return check_may_open_files(cause) && check_is_meant_as_path(value, cause) &&
            check_placeholders(value, cause) && set_absolute_stats(settings, value, cause);

@@ -62,11 +62,20 @@ static size_t percent_different(struct span typed, struct span word)
     return 100 - 200 * common[word_length] / max_size(typed_length + word_length, 1);
 }
 
+/* Settles a tie in favour of the word whose letters were only typed out of order. */
+static size_t distance(struct span typed, const char *word)
+{
+    size_t strangers = 0;
+    for (size_t i = 0; i < min_size(span_length(typed), SPELLING_LETTERS); i++)
+        strangers += strchr(word, lower_case(typed.start[i])) == NULL;
+    return percent_different(typed, span_of(word)) * SPELLING_LETTERS + strangers;
+}
+
 const char *span_nearest(struct span span, const char *const *words, size_t count)
 {
     const char *nearest = words[0];
     for (size_t i = 1; i < count; i++) {
-        if (percent_different(span, span_of(words[i])) < percent_different(span, span_of(nearest)))
+        if (distance(span, words[i]) < distance(span, nearest))
             nearest = words[i];
     }
     return nearest;
