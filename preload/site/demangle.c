@@ -79,10 +79,12 @@ static void put_unnamed(struct demangler *state, const char *opening)
     size_t power = 1;
     while (ordinal / power >= 10)
         power *= 10;
+    const char *start = state->out;
     put(state, opening);
     for (; power != 0; power /= 10)
         put_bytes(state, bytes_of(&"0123456789"[ordinal / power % 10], 1));
     put(state, "}");
+    state->class_name = bytes_of(start, (size_t)(state->out - start));
 }
 
 /* A conversion's type is a parameter of sorts, and may refer back, so only bool is spelled. */

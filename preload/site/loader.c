@@ -95,17 +95,17 @@ static void save_path(const char *path)
 __attribute__((constructor)) static void read_arguments(void)
 {
     const char *first = program_invocation_name; /* empty until libc has started */
-    if (arguments_seen || first == NULL || first[0] == '\0')
+    const char *executed = (const char *)getauxval(AT_EXECFN);
+    if (arguments_seen || executed == NULL || first == NULL || first[0] == '\0')
         return;
     arguments_seen = true;
 
     /* AT_RANDOM points just below the strings that the kernel put on the stack. */
-    const char *executed = (const char *)getauxval(AT_EXECFN);
     bool on_stack =
         (uintptr_t)first > getauxval(AT_RANDOM) && (uintptr_t)first < (uintptr_t)executed;
 
     /* Run as a command, the loader has no base, and points AT_EXECFN at an argument. */
-    if (executed != NULL && getauxval(AT_BASE) == 0)
+    if (getauxval(AT_BASE) == 0)
         save_path(executed);
     else if (on_stack && is_script(first, executed))
         save_path(first);

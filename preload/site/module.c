@@ -16,11 +16,12 @@
 #define MAX_PIECES 64
 
 #define BUCKET_BITS 6
+#define BUCKET_COUNT ((size_t)1 << BUCKET_BITS)
 
 /* Linkers write 8 to 32 bytes, but accept any length. */
 #define MAX_BUILD_ID ((size_t)64)
 
-static struct module_record *buckets[1 << BUCKET_BITS];
+static struct module_record *buckets[BUCKET_COUNT];
 static bool any_gone;
 
 static struct {
@@ -177,7 +178,7 @@ bool module_image(struct module_record *record, struct image *image)
 
 bool module_forget_unloaded(void)
 {
-    for (size_t i = 0; i < COUNT_OF(buckets); i++) {
+    for (size_t i = 0; i < BUCKET_COUNT; i++) {
         for (struct module_record *record = buckets[i]; record; record = record->next)
             module_is_loaded(record);
     }

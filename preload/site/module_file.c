@@ -21,11 +21,9 @@ static long open_for_reading(const char *path)
     return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-static uint64_t stamp_of(const struct stat *status)
+static struct file_stamp stamp_of(const struct stat *status)
 {
-    uint64_t facts[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                        (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
-    return bytes_hash(bytes_of(facts, sizeof facts), HASH_START);
+    return (struct file_stamp){status->st_dev, status->st_ino, status->st_size, status->st_mtim};
 }
 
 void module_file_unmap(struct module_file *file)
@@ -131,7 +129,10 @@ struct module_file module_file_map(const struct module_record *record)
 bool module_file_is_unchanged(const struct module_record *record, const struct module_file *file)
 {
     struct stat status;
-    return file->contents.left != 0 &&
-           syscall(SYS_newfstatat, AT_FDCWD, record->module.path, &status, 0) == 0 &&
-           stamp_of(&status) == file->stamp;
+    if (file->contents.left == 0 ||
+        syscall(SYS_newfstatat, AT_FDCWD, record->module.path, &status, 0) != 0)
+        return false;
+
+    struct file_stamp stamp = stamp_of(&status);
+    return memcmp(&stamp, &file->stamp, sizeof stamp) == 0;
 }

@@ -7,9 +7,19 @@
 
 #include "site/module_record.h"
 
+#include <sys/stat.h>
+
+/* Changes when a file is written to or replaced. */
+struct file_stamp {
+    dev_t device;
+    ino_t inode;
+    off_t size;
+    struct timespec modified;
+};
+
 struct module_file {
     struct bytes contents; /* empty if no file of the right build was found */
-    uint64_t stamp;        /* changes when the file is written to */
+    struct file_stamp stamp;
 };
 
 struct module_file module_file_map(const struct module_record *record);

@@ -1,8 +1,9 @@
 #!/bin/sh
 # Builds one libFuzzer harness with the sanitizers, and runs it from generated seeds.
+# `make check` writes a script for each harness that calls this one:
 #
-#   run.sh NAME                          a short run, the same every time
-#   run.sh NAME -max_total_time=600      a longer one; any libFuzzer options will do
+#   tests/fuzz/NAME.fuzz                        a short run with a fixed random seed
+#   tests/fuzz/NAME.fuzz -max_total_time=600    a longer one; any libFuzzer options will do
 #
 # An input that fails is saved in the current folder.  Exits with 77, which the test
 # driver counts as a skip, if clang or its fuzzer runtime is missing.
@@ -53,6 +54,12 @@ prepare_symbols() {
 prepare_demangle() {
     build tests/fuzz/fuzz_demangle.c preload/site/demangle.c preload/site/mangled.c
     grep -o '"_Z[^"]*' "$top/tests/site/test_demangle.c" | tr -d '"' | split -l 1 - "$seeds/"
+}
+
+prepare_rules() {
+    # shellcheck disable=SC2086 # a list of files
+    build ${RULES_SOURCES:?run tests/fuzz/rules.fuzz in the build folder, which sets it}
+    cp "$top"/tests/settings/seeds/* "$seeds"
 }
 
 echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' >"$work/empty.c"

@@ -25,6 +25,7 @@ static const struct {
     {"_ZN3Box4nameB5cxx11Ev", "Box::name"},
     {"_ZZN3Box3runEiENKUlvE_clEv", "Box::run::{lambda#1}::operator()"},
     {"_ZZ4mainENKUliE10_clEi", "main::{lambda#12}::operator()"},
+    {"_ZZ4mainENUlvE_D2Ev", "main::{lambda#1}::~{lambda#1}"},
     {"_ZThn16_N3Box3runEv", "Box::run"},
     {"_ZTv0_n24_N3BoxD1Ev", "Box::~Box"},
     {"_ZN3BoxILi3EPFviEA4_cM1AKFvvREE3runEv", "Box::run"},

@@ -157,13 +157,13 @@ END_TEST
 
 static void walk_in_handler(int number)
 {
-    compare_with_backtrace(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): raised by us */
+    compare_with_backtrace();
     KEEP(number);
 }
 
 START_TEST(stops_at_a_signal_frame)
 {
-    signal(SIGUSR1, walk_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = walk_in_handler}, NULL);
     raise(SIGUSR1);
     ck_assert_int_eq(frames_walked, 3);
 }
