@@ -113,12 +113,16 @@ static struct candidates all_symbols(const struct symbol_table *table)
 
 static struct candidates definitions(const struct symbol_table *table, const char *name)
 {
+    if (!table->symbols)
+        return (struct candidates){0, 0};
     return table->gnu_hash ? gnu_candidates((const void *)table->gnu_hash, name)
                            : all_symbols(table);
 }
 
 static struct candidates references(const struct symbol_table *table)
 {
+    if (!table->symbols)
+        return (struct candidates){0, 0};
     const struct gnu_hash_header *header = (const void *)table->gnu_hash;
     return header ? (struct candidates){0, header->first_hashed} : all_symbols(table);
 }

@@ -17,18 +17,22 @@
 /* jemalloc's start-up needs more stack than a small thread has.  So may a signal handler. */
 #define START_STACK_BYTES (256 * KIB)
 
+/* A cache pins pages and so does the first mallctl(), so they wait for this many calls. */
+#define HEAVY_USE_CALLS 1024
+
 #define MIN_ALIGNMENT 16
 
 const char *private_malloc_conf =
-    "narenas:1,oversize_threshold:0," /* every arena has its own partly used pages */
-    "retain:false,"                   /* give address space back, and reserve none ahead */
-    "dirty_decay_ms:1000,muzzy_decay_ms:0,"
-    "tcache_max:4096,"    /* cached chunks pin pages */
-    "trust_madvise:true," /* its test fails, aloud, under mlockall() */
-    "dss:disabled,background_thread:false,abort_conf:false";
+    /* Every arena has its own partly used pages. */
+    "narenas:1,oversize_threshold:0,"
+    /* Give address space back, and reserve none ahead. */
+    "retain:false,dirty_decay_ms:1000,muzzy_decay_ms:0,dss:disabled,"
+    /* Seats make their own caches: jemalloc crashes if it has no memory for an automatic one. */
+    "tcache:false,tcache_max:4096,tcache_nslots_small_max:64,"
+    /* Its test of madvise() fails, aloud, under mlockall(). */
+    "trust_madvise:true,background_thread:false,abort_conf:false";
 
 static atomic_bool started;
-static extent_hooks_t hooks;
 static atomic_size_t returned_extents;
 
 /* If this declines, jemalloc discards the pages and keeps their addresses for reuse. */
@@ -40,18 +44,27 @@ static bool keep_or_unmap(extent_hooks_t *self, void *start, size_t size, bool c
     return !(jemalloc_pages_should_unmap(start, size) && jemalloc_pages_unmap(start, size));
 }
 
-static void start(void)
+static void install_hooks(void)
 {
     extent_hooks_t *defaults = NULL;
     size_t size = sizeof(extent_hooks_t *);
     if (private_mallctl("arena.0.extent_hooks", &defaults, &size, NULL, 0) != 0)
         return;
 
+    static extent_hooks_t hooks;
+    static atomic_flag installed = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&installed))
+        return;
     hooks = *defaults;
     hooks.dalloc = keep_or_unmap;
     extent_hooks_t *ours = &hooks;
-    if (private_mallctl("arena.0.extent_hooks", NULL, NULL, &ours, size) == 0)
-        atomic_store_explicit(&started, true, memory_order_release);
+    private_mallctl("arena.0.extent_hooks", NULL, NULL, &ours, size);
+}
+
+static void start(void)
+{
+    /* Any call starts jemalloc, and this one does nothing else.  It gives 0 on failure. */
+    atomic_store_explicit(&started, private_nallocx(1, 0) != 0, memory_order_release);
 }
 
 static bool has_started(void)
@@ -84,9 +97,25 @@ static void purge(void)
     private_mallctl("arena.0.purge", NULL, NULL, NULL, 0);
 }
 
-static void flush_cache(void)
+static MCXT_COLD void prepare_for_heavy_use(struct seat *seat)
 {
-    private_mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+    install_hooks();
+    size_t size = sizeof seat->cache;
+    seat->has_cache = private_mallctl("tcache.create", &seat->cache, &size, NULL, 0) == 0;
+}
+
+static void destroy_cache(struct seat *seat)
+{
+    if (seat->has_cache)
+        private_mallctl("tcache.destroy", NULL, NULL, &seat->cache, sizeof seat->cache);
+    seat->has_cache = false;
+}
+
+static int cache_flag(struct seat *seat)
+{
+    if (unlikely(!seat->has_cache) && ++seat->uncached_calls % HEAVY_USE_CALLS == 0)
+        prepare_for_heavy_use(seat);
+    return seat->has_cache ? MALLOCX_TCACHE((int)seat->cache) : MALLOCX_TCACHE_NONE;
 }
 
 static void account(struct seat *seat, size_t allocated, size_t freed)
@@ -131,7 +160,7 @@ void *jemalloc_allocate(size_t size, size_t alignment, bool zeroed)
     struct seat *seat = seat_take();
     void *pointer = NULL;
     if (likely(has_started()) || try_to_start())
-        pointer = allocate_or_purge(padded(size), flags);
+        pointer = allocate_or_purge(padded(size), flags | cache_flag(seat));
     if (likely(pointer))
         account(seat, private_sallocx(pointer, 0), 0);
     seat_leave(seat);
@@ -149,7 +178,7 @@ void jemalloc_free(void *pointer)
     int saved = errno;
     struct seat *seat = seat_take();
     size_t size = private_sallocx(pointer, 0);
-    private_dallocx(pointer, 0);
+    private_sdallocx(pointer, size, cache_flag(seat));
     account(seat, 0, size);
     seat_leave(seat);
     errno = saved;
@@ -160,7 +189,7 @@ void *jemalloc_reallocate(void *pointer, size_t size)
     int saved = errno;
     struct seat *seat = seat_take();
     size_t old_size = private_sallocx(pointer, 0);
-    void *resized = private_rallocx(pointer, padded(size), 0);
+    void *resized = private_rallocx(pointer, padded(size), cache_flag(seat));
     if (resized) {
         size_t new_size = private_sallocx(resized, 0);
         size_t unmoved = resized == pointer ? min_size(old_size, new_size) : 0;
@@ -213,8 +242,9 @@ bool jemalloc_trim(void)
 
     int saved = errno;
     size_t before = returned_extents;
-    seat_visit_all(flush_cache);
+    seat_visit_all(destroy_cache);
     struct seat *seat = seat_take();
+    install_hooks();
     purge();
     seat_leave(seat);
     errno = saved;

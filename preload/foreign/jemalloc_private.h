@@ -14,7 +14,8 @@
 void *private_mallocx(size_t size, int flags);
 void *private_rallocx(void *pointer, size_t size, int flags);
 size_t private_sallocx(const void *pointer, int flags);
-void private_dallocx(void *pointer, int flags);
+size_t private_nallocx(size_t size, int flags);
+void private_sdallocx(void *pointer, size_t size, int flags);
 int private_mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
 
 /* jemalloc reads its options here. */

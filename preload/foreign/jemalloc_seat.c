@@ -1,6 +1,7 @@
 #include "foreign/jemalloc_seat.h"
 
 #include <string.h>
+#include <sys/single_threaded.h>
 
 #include "base/os.h"
 #include "foreign/jemalloc_private.h"
@@ -127,10 +128,19 @@ static MCXT_COLD void move_to_first_seat(void)
     furnish(&seats[0]);
 }
 
+static void lock_a_seat(void)
+{
+    /* Until there are threads, glibc's lock needs no atomic instruction, but its trylock does. */
+    if (__libc_single_threaded)
+        pthread_mutex_lock(&seats[last_seat].lock);
+    else if (pthread_mutex_trylock(&seats[last_seat].lock) != 0)
+        last_seat = lock_another_seat();
+}
+
 struct seat *seat_take(void)
 {
-    if (likely(holds == 0) && pthread_mutex_trylock(&seats[last_seat].lock) != 0)
-        last_seat = lock_another_seat();
+    if (likely(holds == 0))
+        lock_a_seat();
     holds++;
     if (unlikely(!furnish(&seats[last_seat])))
         move_to_first_seat();
@@ -143,12 +153,12 @@ void seat_leave(struct seat *seat)
         pthread_mutex_unlock(&seat->lock);
 }
 
-void seat_visit_all(void (*visit)(void))
+void seat_visit_all(void (*visit)(struct seat *))
 {
     /* Waiting for one seat while holding another could deadlock. */
     if (holds > 0) {
         struct seat *own = seat_take();
-        visit();
+        visit(own);
         seat_leave(own);
         return;
     }
@@ -159,7 +169,7 @@ void seat_visit_all(void (*visit)(void))
         pthread_mutex_lock(&seat->lock);
         holds++;
         if (seat->state && furnish(seat))
-            visit();
+            visit(seat);
         seat_leave(seat);
     }
     last_seat = usual_seat;

@@ -4,9 +4,9 @@
  * Whoever holds them all therefore knows that jemalloc holds none of its own locks, which is
  * all that fork() needs, even of a jemalloc that is only just starting.
  *
- * With MCXT_JEMALLOC_SEATED, what jemalloc takes for a thread's state, its cache included,
- * belongs to the seat.  The shim then needs no static TLS for it, threads that sleep or exit
- * leave nothing behind, and any thread can flush every cache.
+ * Caches belong to seats too, so they do not multiply with threads, and any thread can empty
+ * them all.  With MCXT_JEMALLOC_SEATED so does what jemalloc takes for a thread's state, and
+ * the shim needs no static TLS for it.
  *
  * A seat is the innermost of the shim's locks, and a thread may take its own again.
  */
@@ -23,14 +23,17 @@ struct seat {
     char *state;              /* jemalloc's; NULL until the seat is first taken */
     atomic_size_t live_bytes; /* wraps if chunks from other seats are freed here */
     size_t surplus_bytes;     /* freed here, and neither asked for again nor purged */
+    unsigned uncached_calls;
+    unsigned cache; /* jemalloc's number for the seat's cache of small chunks */
+    bool has_cache;
 };
 
-/* Only the first seat is sure to be there once memory has run out, so this waits for it then. */
+/* Waits only if all are taken, or if there is no memory to furnish a new one. */
 struct seat *seat_take(void);
 void seat_leave(struct seat *seat);
 
 /* Calls visit() from each seat that has been used, one after another. */
-void seat_visit_all(void (*visit)(void));
+void seat_visit_all(void (*visit)(struct seat *));
 
 size_t seat_total_live_bytes(void);
 

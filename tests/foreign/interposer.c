@@ -1,0 +1,27 @@
+/* A second preload, which counts calls and passes them on in one of the two usual ways. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "compiler.h"
+
+MCXT_EXPORT unsigned long interposed_calls;
+
+#ifdef FORWARD_BY_ALIAS
+void *__libc_malloc(size_t size);
+void __libc_free(void *pointer);
+#define NEXT(name) __libc_##name
+#else
+#define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+#endif
+
+MCXT_EXPORT void *malloc(size_t size)
+{
+    interposed_calls++;
+    return NEXT(malloc)(size);
+}
+
+MCXT_EXPORT void free(void *pointer)
+{
+    interposed_calls++;
+    NEXT(free)(pointer);
+}

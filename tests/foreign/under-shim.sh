@@ -1,0 +1,71 @@
+#!/bin/sh
+# Runs scenarios.c with the shim and other allocators preloaded, from the build folder.
+# A library that follows the shim in LD_PRELOAD stands where a linked one would.
+set -u
+shim=${TEST_SHIM:?names the shim to test}
+libs=$PWD/tests/foreign/.libs
+failed=0
+
+# try POLICY PRELOAD SCENARIO [NAME=VALUE...]: it must succeed, and silently.
+try() {
+    policy=$1 preload=$2 scenario=$3
+    shift 3
+    if said=$(timeout 20 env MCXT_POLICY="$policy" LD_PRELOAD="$preload" "$@" \
+        tests/foreign/scenarios "$scenario" 2>&1) && [ -z "$said" ]; then
+        echo "ok: $scenario, $policy, $preload $*"
+    else
+        echo "FAILED: $scenario, $policy, $preload $*: $said"
+        failed=1
+    fi
+}
+
+installed() {
+    [ -z "$(env LD_PRELOAD="$1" true 2>&1)" ] && return
+    echo "skipped: what needs $1, which is not installed"
+    return 1
+}
+
+policies='auto system'
+if grep -q '^DEFS.*MCXT_WITH_JEMALLOC' Makefile; then
+    policies="$policies jemalloc"
+    try jemalloc "$shim" extended_calls MALLOC_CONF=background_thread:true,stats_print:true,bad
+fi
+if [ "$policies" = 'auto system' ] || grep -q '^DEFS.*MCXT_JEMALLOC_SEATED' Makefile; then
+    for each in $policies; do
+        try "$each" "$shim" extended_calls LD_AUDIT="$libs/plugin.so"
+    done
+fi
+
+for each in $policies; do
+    for name in extended_calls jemalloc_is_not_advertised glibc_gets_its_blocks_back \
+        deepbind_by_dlopen deepbind_by_dlmopen plain_dlopen_leaves_libc_alone \
+        deepbind_loads_when_libc_cannot_be_written; do
+        try "$each" "$shim" "$name"
+    done
+    for interposer in by_alias by_next own_heap; do
+        try "$each" "$libs/$interposer.so $shim" interposer_sees_each_call_once
+    done
+    try "$each" "$shim $libs/by_alias.so" glibc_gets_its_blocks_back
+    try "$each" "$shim $libs/by_next.so" deepbind_by_dlopen
+    try "$each" "libc.so.6 $shim" extended_calls
+
+    for library in libjemalloc.so.2 libmimalloc.so.2 libtcmalloc_minimal.so.4; do
+        installed $library || continue
+        for name in extended_calls arrays_grow deepbind_by_dlopen; do
+            try "$each" "$shim $library" "$name"
+        done
+    done
+done
+
+try system "$shim" glibc_serves_malloc
+try system "$shim $libs/by_alias.so" interposer_sees_each_call_once
+try system "$shim $libs/by_next.so" interposer_sees_each_call_once
+
+if installed libjemalloc.so.2; then
+    try system "$shim libjemalloc.so.2" jemalloc_serves_malloc
+    try auto "$shim libjemalloc.so.2" jemalloc_serves_only_mallocx
+    try auto "$shim libjemalloc.so.2" glibc_gets_its_blocks_back
+    try system "$shim libc.so.6 libjemalloc.so.2" glibc_serves_malloc
+    try auto "$shim libc.so.6 libjemalloc.so.2" extended_calls
+fi
+exit $failed
