@@ -17,6 +17,13 @@
 #define MCXT_COLD __attribute__((noinline, cold))
 #define MCXT_EXPORT __attribute__((visibility("default")))
 
+/* gcc wants an alias to repeat its target's attributes; clang has no way to. */
+#if __has_attribute(copy)
+#define ALIAS_OF(target) __attribute__((alias(#target), copy(target)))
+#else
+#define ALIAS_OF(target) __attribute__((alias(#target)))
+#endif
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 

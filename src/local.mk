@@ -14,5 +14,3 @@ library_sources = \
 	src/alloc.c \
 	src/dedicated.c src/dedicated.h \
 	src/tree.c
-
-include_HEADERS = include/mcxt.h

@@ -1,0 +1,143 @@
+#include "allocate.h"
+
+#include <string.h>
+
+#include "check/check.h"
+#include "foreign/jemalloc.h"
+#include "foreign/system.h"
+#include "heap/large.h"
+#include "heap/refill.h"
+#include "heap/route.h"
+#include "placement.h"
+#include "process.h"
+
+/*
+ * Under `auto` a size is served by the common aset until a thread has asked for it this
+ * often.  A slab takes at least a page, and most threads use most sizes hardly at all.
+ */
+#define COLD_CALLS 48
+
+static void count_served(enum policy type, size_t size)
+{
+    if (!process.settings.stats)
+        return;
+    struct heap *heap = own_heap ? own_heap : &guest_heap;
+    heap_count(heap, &heap->counters.served[type].calls, 1);
+    heap_count(heap, &heap->counters.served[type].bytes, size);
+}
+
+static void *zero_if_asked(void *chunk, const struct request *request)
+{
+    return chunk && request->zeroed ? memset(chunk, 0, request->size) : chunk;
+}
+
+static void *allocate_in_system(const struct request *request)
+{
+    count_served(POLICY_SYSTEM, request->size);
+    if (request->alignment > CHUNK_ALIGNMENT)
+        return zero_if_asked(system_memalign(request->alignment, request->size), request);
+    return request->zeroed ? system_calloc(1, request->size) : system_malloc(request->size);
+}
+
+static void *allocate_in_jemalloc(const struct request *request)
+{
+    if (!jemalloc_is_built_in())
+        return allocate_in_system(request);
+    count_served(POLICY_JEMALLOC, request->size);
+    void *chunk = jemalloc_allocate(request->size, request->alignment, request->zeroed);
+    return chunk ? chunk : out_of_memory();
+}
+
+static bool is_cold(struct heap *heap, unsigned size_class)
+{
+    if (common_arena.policy != POLICY_AUTO || size_class == CLASS_MIXED ||
+        heap->cold_calls[size_class] >= COLD_CALLS)
+        return false;
+    heap->cold_calls[size_class]++;
+    return true;
+}
+
+/* For a call that no rule has placed. */
+static struct lane *choose_lane(struct heap *heap, unsigned size_class, struct frame frame)
+{
+    struct lane *common = heap->common[size_class];
+    if (common)
+        return route_choose(common, frame);
+    return lane_get_own(heap, &common_arena, is_cold(heap, size_class) ? CLASS_MIXED : size_class);
+}
+
+static void *allocate_in_context(struct arena *arena, size_t size, const struct request *request)
+{
+    struct heap *heap = own_heap ? own_heap : heap_attach();
+    unsigned size_class = policy_class(arena->policy, size);
+    struct lane *lane = NULL;
+    if (heap && arena == &common_arena)
+        lane = choose_lane(heap, size_class, request->frame);
+    else if (heap)
+        lane = lane_get_own(heap, arena, size_class);
+    if (lane) {
+        count_served(lane_type(lane), request->size);
+        return lane_allocate(lane, size, request->alignment);
+    }
+    if (arena->policy == POLICY_AUTO)
+        size_class = CLASS_MIXED;
+    count_served(policy_type(arena->policy, size_class), request->size);
+    return guest_allocate(arena, size_class, size, request->alignment);
+}
+
+static void *allocate_in_arena(struct arena *arena, const struct request *request)
+{
+    /* A packed slab's chunks are as aligned as their size is. */
+    size_t size = max_size(request->size, 1);
+    if (request->alignment > CHUNK_ALIGNMENT)
+        size = align_up(size, request->alignment);
+
+    /* Between page-aligned chunks a header would take a whole page. */
+    bool wants_pages = request->alignment == BLOCK_UNIT && arena->policy == POLICY_AUTO;
+    if (size <= policy_chunk_limit(arena->policy) && !wants_pages)
+        return zero_if_asked(allocate_in_context(arena, size, request), request);
+    count_served(policy_type(arena->policy, CLASS_MIXED), request->size);
+    return large_allocate(arena, size, request->zeroed);
+}
+
+void *allocate_unchecked(const struct request *request)
+{
+    if (request->size > REQUEST_MAX)
+        return out_of_memory();
+    struct placement placement = {.policy = process.settings.policy};
+    if (process.has_rules)
+        placement = placement_for(request->size, request->frame);
+    if (placement.policy == POLICY_SYSTEM)
+        return allocate_in_system(request);
+    if (placement.policy == POLICY_JEMALLOC || request->alignment > BLOCK_UNIT)
+        return allocate_in_jemalloc(request);
+    return allocate_in_arena(placement.arena ? placement.arena : &common_arena, request);
+}
+
+void *allocate_any(const struct request *request)
+{
+    process_ensure_started();
+    if (process.settings.check)
+        return check_allocate(request);
+    void *chunk = allocate_unchecked(request);
+    int perturb = process_perturb_byte();
+    return perturb && chunk && !request->zeroed ? memset(chunk, ~perturb, request->size) : chunk;
+}
+
+static MCXT_SLOW void *allocate_unusual(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    return allocate_any(&(struct request){size, CHUNK_ALIGNMENT, false, {pc, sp, fp}});
+}
+
+void *allocate_routed(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    struct heap *heap = fast_heap;
+    bool is_small = size - 1 < SMALL_MAX;
+    struct lane *lane = heap->common[is_small ? small_class(size) : CLASS_MIXED];
+    if (unlikely(!lane || !heap->is_plain || size - 1 >= MEDIUM_MAX))
+        return allocate_unusual(size, pc, sp, fp);
+    lane = route_choose(lane, (struct frame){pc, sp, fp});
+    if (is_small && likely(slab_can_take(lane_slab(lane))))
+        return slab_take(lane_slab(lane));
+    return lane_allocate(lane, size, CHUNK_ALIGNMENT);
+}

@@ -1,0 +1,1 @@
+shim_sources += preload/check/check.c preload/check/check.h

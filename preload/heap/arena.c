@@ -1,0 +1,49 @@
+#include "heap/arena.h"
+
+#include "pages/meta.h"
+
+/* One for each of the most rules there can be, and as many again for sites. */
+#define MAX_ARENAS 20000
+
+struct arena common_arena;
+
+static struct arena *newest = &common_arena;
+
+struct arena *arena_create(enum policy policy, const struct rule *rule)
+{
+    struct arena *arena = newest->number < MAX_ARENAS ? meta_alloc(sizeof *arena) : NULL;
+    if (!arena)
+        return NULL;
+    arena->policy = policy;
+    arena->rule = rule;
+    arena->number = newest->number + 1;
+    arena->next = newest;
+    newest = arena;
+    return arena;
+}
+
+void arena_add_site(struct arena *arena, const struct site_node *node)
+{
+    struct arena_site *site = meta_alloc(sizeof *site);
+    if (site) {
+        *site = (struct arena_site){.next = arena->sites, .node = node};
+        arena->sites = site;
+    }
+}
+
+struct arena *arena_newest(void)
+{
+    return newest;
+}
+
+void arena_account(struct arena *arena, enum policy type, ptrdiff_t bytes)
+{
+    struct arena_usage *usage = &arena->usage[type - POLICY_ASET];
+    size_t held = atomic_fetch_add_explicit(&usage->held, (size_t)bytes, memory_order_relaxed) +
+                  (size_t)bytes;
+    size_t peak = atomic_load_explicit(&usage->peak, memory_order_relaxed);
+    while (held > peak &&
+           !atomic_compare_exchange_weak_explicit(&usage->peak, &peak, held, memory_order_relaxed,
+                                                  memory_order_relaxed))
+        continue;
+}

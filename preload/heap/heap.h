@@ -1,0 +1,102 @@
+/* A heap is one thread's share of every arena.  ownership.c has the rules for sharing it. */
+#ifndef MCXT_HEAP_H
+#define MCXT_HEAP_H
+
+#include "base/lock.h"
+#include "base/ring.h"
+#include "heap/size_class.h"
+
+enum heap_state {
+    HEAP_OWNED,     /* a thread has it, or had it when another thread forked */
+    HEAP_ORPHANED,  /* its thread has exited */
+    HEAP_INHERITED, /* from the parent process, with which it shares its pages */
+    HEAP_GUEST      /* the one for threads that have none of their own */
+};
+
+/* A block that is not current waits in one of these, or in none if it is open and not idle. */
+enum heap_queue {
+    QUEUE_NONE,
+    QUEUE_REMOTE,      /* other threads have left chunks on it */
+    QUEUE_BIASED,      /* the owner frees into it without the lock */
+    QUEUE_BIASED_IDLE, /* the same, and it may have empty pages */
+    QUEUE_OPEN_IDLE,   /* it may have empty pages, and anyone may sweep it */
+    QUEUE_COUNT
+};
+
+struct heap_counters {
+    struct {
+        uint64_t calls, bytes;
+    } served[POLICY_COUNT];
+    uint64_t jemalloc_frees, foreign_frees;
+};
+
+struct heap {
+    /* The owner's alone.  `direct` has a class's slab while no call site needs telling apart. */
+    struct slab *direct[1 + SMALL_CLASSES];
+    bool is_plain; /* the policy is auto, and no setting has to see each call */
+    uint8_t cold_calls[1 + SMALL_CLASSES];
+    uint32_t route_count;
+    size_t refaulted_bytes; /* not yet reported to the page heap */
+    struct lane *common[CLASS_COUNT];
+    struct heap_counters counters;
+
+    /* Written under the lock. */
+    _Alignas(64) struct lock lock;
+    enum heap_state state;
+    struct lane *lanes;
+    struct lane **lane_table; /* the lanes outside the common arena, hashed */
+    uint32_t lane_count;
+    uint32_t slow_calls;
+    size_t held_bytes;
+    size_t grown_bytes;  /* faulted in since the blocks were last opened */
+    size_t shrunk_bytes; /* freed since it last grew, or swept its current blocks */
+    uint64_t currents_swept_at;
+    size_t idle_bytes[QUEUE_COUNT];
+    struct ring queues[QUEUE_COUNT];
+
+    /* Written under the lock of the list of heaps. */
+    struct heap *next;
+    struct heap *next_orphan;
+};
+
+/* The calling thread's heap, or NULL. */
+extern THREAD_LOCAL struct heap *own_heap;
+
+/* The same for the inline paths: an empty heap stands for none, or turns those paths off. */
+extern THREAD_LOCAL struct heap *fast_heap;
+
+extern struct heap guest_heap;
+
+/* Gives the calling thread a heap, if it is worth one.  On NULL, use the guest heap. */
+struct heap *heap_attach(void);
+
+/* Turns the calling thread's inline paths on, unless something has to see every chunk. */
+void heap_choose_paths(void);
+
+/* Heaps are never freed, and `next` never changes, so the list can be walked with no lock. */
+struct heap *heap_newest(void);
+
+/* The heap of a thread that exited lately, counting back from 0; or NULL.  Only a hint. */
+#define RECENT_ORPHANS 4
+struct heap *heap_recent_orphan(unsigned age);
+
+/* Take and release the locks of the list and of every heap. */
+void heaps_before_fork(void);
+void heaps_after_fork(bool in_child);
+
+/* Needs the lock, though the owner reads the result without it. */
+static inline void heap_add_held(struct heap *heap, ptrdiff_t bytes)
+{
+    SHARED_STORE(heap->held_bytes, heap->held_bytes + (size_t)bytes);
+}
+
+/* Any thread may read the counters; only the guest heap's are shared between writers. */
+static inline void heap_count(struct heap *heap, uint64_t *counter, uint64_t amount)
+{
+    if (heap == &guest_heap)
+        __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+    else
+        SHARED_STORE(*counter, *counter + amount);
+}
+
+#endif

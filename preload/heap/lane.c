@@ -1,0 +1,145 @@
+#include "heap/lane.h"
+
+#include "aset.h"
+#include "bump.h"
+#include "generation.h"
+#include "heap/residency.h"
+#include "pages/meta.h"
+#include "pages/page_heap.h"
+
+#define TABLE_SLOTS 256
+
+/* Keeps the table's chains short, and a heap's part-filled pages under some 30 MiB. */
+#define MAX_LANES 8192
+
+/*
+ * Blocks start small, because most lanes stay small.  Packed ones stop growing where their
+ * bitmaps are still quick to search; the others where their tails waste under half a percent.
+ */
+static const struct {
+    enum method_id method;
+    size_t context_size, min_block, max_block;
+} types[] = {
+    [POLICY_ASET] = {METHOD_ASET, sizeof(struct aset), 32 * KIB, SPAN_MAX_BLOCK},
+    [POLICY_GENERATION] = {METHOD_GENERATION, sizeof(struct generation), 16 * KIB, SPAN_MAX_BLOCK},
+    [POLICY_SLAB] = {METHOD_SLAB, sizeof(struct slab), 4 * KIB, 64 * KIB},
+    [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct bump), 16 * KIB, 64 * KIB},
+};
+
+static struct span *acquire_span(struct mcxt_context *context, size_t size, size_t state_size,
+                                 uint64_t word)
+{
+    struct lane *lane = lane_of(context);
+    size_t dirty;
+    struct span *span = pages_acquire(size, state_size, &dirty);
+    if (!span)
+        return NULL;
+    span->word = word;
+    if (!dirty)
+        residency_start_untouched(span);
+    heap_add_held(lane->heap, (ptrdiff_t)size);
+    arena_account(lane->arena, lane_type(lane), (ptrdiff_t)size);
+    return span;
+}
+
+static void *acquire_headed(struct mcxt_context *context, size_t size)
+{
+    struct span *span = acquire_span(context, size, 0, word_make(context->method, 0, 0));
+    if (!span)
+        return NULL;
+    residency_touch(span, 0, 1);
+    return span->start;
+}
+
+static void *acquire_packed(struct mcxt_context *context, size_t size, size_t state_size,
+                            uint64_t word)
+{
+    struct span *span = acquire_span(context, size, state_size, word);
+    return span ? span_packed_block(span) : NULL;
+}
+
+static char *packed_data(const struct block *block)
+{
+    return ((const struct span *)block - 1)->start;
+}
+
+static void release(struct block *block, size_t size)
+{
+    struct lane *lane = lane_of(block->context);
+    struct span *span = span_of_block(block);
+    heap_add_held(lane->heap, -(ptrdiff_t)size);
+    arena_account(lane->arena, lane_type(lane), -(ptrdiff_t)size);
+    pages_release(span, residency_bytes(span) > size / 2);
+}
+
+static const struct block_source page_source = {
+    .acquire = acquire_headed,
+    .release = release,
+    .acquire_packed = acquire_packed,
+    .packed_data = packed_data,
+};
+
+static size_t slot_of(const struct arena *arena, unsigned size_class)
+{
+    return (arena->number * 37 + size_class) % TABLE_SLOTS;
+}
+
+struct lane *lane_find(const struct heap *heap, const struct arena *arena, unsigned size_class)
+{
+    if (arena == &common_arena)
+        return heap->common[size_class];
+    struct lane *lane = heap->lane_table ? heap->lane_table[slot_of(arena, size_class)] : NULL;
+    while (lane && (lane->arena != arena || lane->size_class != size_class))
+        lane = lane->next_hashed;
+    return lane;
+}
+
+static struct lane *create(struct heap *heap, struct arena *arena, unsigned size_class)
+{
+    enum policy type = policy_type(arena->policy, size_class);
+    struct lane *lane = meta_alloc(offsetof(struct lane, context) + types[type].context_size);
+    if (!lane)
+        return NULL;
+    lane->heap = heap;
+    lane->arena = arena;
+    lane->size_class = (uint16_t)size_class;
+    context_init(&lane->context, types[type].method, &page_source, types[type].min_block,
+                 types[type].max_block);
+    if (type == POLICY_SLAB)
+        slab_set_chunk_size(lane_slab(lane), class_size(size_class));
+    lane->next = heap->lanes;
+    heap->lanes = lane;
+    heap->lane_count++;
+    return lane;
+}
+
+struct lane *lane_get(struct heap *heap, struct arena *arena, unsigned size_class)
+{
+    struct lane *lane = lane_find(heap, arena, size_class);
+    if (lane)
+        return lane;
+    if (arena == &common_arena)
+        return heap->common[size_class] = create(heap, arena, size_class);
+
+    if (!heap->lane_table)
+        heap->lane_table = meta_alloc(TABLE_SLOTS * sizeof(struct lane *));
+    if (heap->lane_table && heap->lane_count < MAX_LANES)
+        lane = create(heap, arena, size_class);
+    if (lane) {
+        struct lane **slot = &heap->lane_table[slot_of(arena, size_class)];
+        lane->next_hashed = *slot;
+        *slot = lane;
+    }
+    return lane;
+}
+
+struct lane *lane_get_own(struct heap *heap, struct arena *arena, unsigned size_class)
+{
+    struct lane *lane = lane_find(heap, arena, size_class);
+    if (lane)
+        return lane;
+    lock_acquire(&heap->lock);
+    lane = lane_get(heap, arena, size_class);
+    lock_release(&heap->lock);
+    return lane;
+}

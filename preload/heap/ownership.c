@@ -1,0 +1,307 @@
+/*
+ * Who may touch what.
+ *
+ * A heap's lock guards its contexts' lists, which block is current, its queues, and every
+ * change to the `owner` of its spans.  The state inside a block (bitmap, holes, headers,
+ * `live`) is guarded in one of two ways:
+ *
+ *   Biased.  `owner` is the heap's address and nothing more.  Only the heap's thread writes
+ *   the block, and it needs no lock.  Current blocks are always biased.
+ *
+ *   Open.  OWNER_OPEN is set, or the heap has no thread.  Whoever holds the lock may write the
+ *   block.  Only the owner opens a block, since only it knows that it is not in the middle of
+ *   a free; it does so as it grows, so that a burst which others free can go back while it
+ *   sleeps.  Its own next free biases the block again.
+ *
+ * Another thread frees into a biased block by pushing the chunk on the span's `remote` list,
+ * which also counts the units on it.  The first push takes the lock, to queue the span and set
+ * OWNER_REMOTE; the rest take one compare-and-swap.  The owner collects on its next slow path.
+ * A push that would bring the count up to `live` shows that the owner has no chunk there to be
+ * freeing, so unless the block is current that thread collects and releases the block itself.
+ *
+ * A span is only ever reached through a chunk that is still counted in `live`, or from its
+ * heap's lists under the lock.  That is why it cannot be released under anyone.
+ *
+ * Ordering.  The owner lowers `live` with a release store as its last access, and a thread
+ * that may release the block loads it with acquire.  Pushes release and collection acquires.
+ * All else is ordered by the lock, or by the program passing the pointer on.  If the last two
+ * frees of a block race, each may miss the other; the block then waits for its owner.
+ *
+ * Lock order: the list of heaps, a heap, site_lock, jemalloc's, pages_lock, meta_lock.  A
+ * second heap is only ever tried, never waited for, except by a fork, which holds the list.
+ */
+#include "heap/ownership.h"
+
+#include "heap/residency.h"
+#include "heap/sweep.h"
+
+/* A child process leaves an inherited block alone until it has freed this fraction of it. */
+#define INHERITED_ADOPTION_DIVISOR 4
+
+typedef uint32_t __attribute__((may_alias)) remote_link;
+
+static struct heap *heap_of(const struct span *span)
+{
+    return (struct heap *)(atomic_load_explicit(&span->owner, memory_order_acquire) & ~OWNER_FLAGS);
+}
+
+/* Encoded, so that a write after free gives an offset outside the block. */
+static uint32_t link_mask(const struct span *span)
+{
+    return (uint32_t)((uintptr_t)span >> 6) * 0x9E3779B1U | 0x40000001U;
+}
+
+/*
+ * False if the caller must do more than push.  Without the lock that means any push which
+ * is the first or the last; with it, only the last push of a block that can be released.
+ */
+static bool push_remote(struct span *span, void *pointer, bool locked)
+{
+    struct chunk_ref chunk = chunk_identify(span, pointer);
+    uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire), pushed;
+    do {
+        uint32_t units = (uint32_t)(list >> REMOTE_UNITS_SHIFT) + chunk.units;
+        if (list && (uint32_t)list == chunk.offset)
+            chunk_misused(CHUNK_IS_FREE, pointer);
+        bool is_last = units >= __atomic_load_n(&chunk.block->live, __ATOMIC_ACQUIRE);
+        if (locked ? is_last && !block_is_current(chunk.block) : is_last || !list)
+            return false;
+        *(remote_link *)pointer = (uint32_t)list ^ link_mask(span);
+        pushed = (uint64_t)units << REMOTE_UNITS_SHIFT | chunk.offset;
+    } while (!atomic_compare_exchange_weak_explicit(&span->remote, &list, pushed,
+                                                    memory_order_acq_rel, memory_order_acquire));
+    return true;
+}
+
+/* Frees the chunks on the remote list, but leaves the block where it is.  True if any. */
+static bool collect(struct heap *heap, struct span *span)
+{
+    uintptr_t owner = span_owner(span);
+    if (!(owner & OWNER_REMOTE))
+        return false;
+    span_set_owner(span, heap, owner & OWNER_OPEN);
+    uint64_t list = atomic_exchange_explicit(&span->remote, 0, memory_order_acq_rel);
+    uint32_t total = (uint32_t)(list >> REMOTE_UNITS_SHIFT), offset = (uint32_t)list;
+    for (uint32_t units = 0; units < total;) {
+        char *pointer = span->start + offset;
+        struct chunk_ref chunk = chunk_identify(span, pointer);
+        offset = *(remote_link *)pointer ^ link_mask(span);
+        if (offset >= span->size)
+            context_fault("freed memory was overwritten", pointer);
+        chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
+        units += chunk.units;
+    }
+    block_set_live(span_block(span), block_live(span_block(span)) - total);
+    return true;
+}
+
+/* After any change to a block under the lock: release it, or put it where it now belongs. */
+static void settle(struct heap *heap, struct span *span, bool refile)
+{
+    struct block *block = span_block(span);
+    if (block_is_current(block)) {
+        span_requeue(heap, span);
+    } else if (block_live(block) == 0) {
+        heap->shrunk_bytes += span->size;
+        span_unqueue(heap, span);
+        block_release(block);
+    } else {
+        if (refile)
+            block_file(block);
+        span_reassess(heap, span);
+    }
+}
+
+static void free_locked(struct heap *heap, struct span *span, void *pointer)
+{
+    bool refile = collect(heap, span);
+    struct chunk_ref chunk = chunk_identify(span, pointer);
+    refile |= chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
+    uint32_t live = block_live(chunk.block) - chunk.units;
+    block_set_live(chunk.block, live);
+
+    bool is_open = span_owner(span) & OWNER_OPEN;
+    if (is_open && heap == own_heap)
+        span_set_owner(span, heap, 0);
+    else if (is_open && !refile && (int32_t)live > span->watch)
+        return;
+    settle(heap, span, refile);
+    heap_tidy(heap);
+}
+
+static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile)
+{
+    struct heap *heap = own_heap;
+    struct block *block = span_block(span);
+    lock_acquire(&heap->lock);
+    block_set_live(block, block_live(block) - units);
+    refile |= collect(heap, span);
+    settle(heap, span, refile);
+    heap_tidy(heap);
+    lock_release(&heap->lock);
+}
+
+void block_free_biased(struct span *span, void *pointer)
+{
+    struct chunk_ref chunk = chunk_identify(span, pointer);
+    bool refile = chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
+    uint32_t live = block_live(chunk.block) - chunk.units;
+    if (likely(!refile && (int32_t)live > span->watch))
+        block_set_live(chunk.block, live);
+    else
+        finish_free(span, chunk.units, refile);
+}
+
+/* Needs both heaps' locks.  The block is not current, and has nothing on its remote list. */
+static void move_block(struct span *span, struct heap *from, struct lane *to)
+{
+    span_unqueue(from, span);
+    heap_add_held(from, -(ptrdiff_t)span->size);
+    heap_add_held(to->heap, (ptrdiff_t)span->size);
+    block_move(span_block(span), &to->context);
+    span_set_owner(span, to->heap, 0);
+    span_reassess(to->heap, span);
+}
+
+static bool is_worth_adopting(const struct heap *heap, const struct span *span)
+{
+    size_t threshold = span->size - span->size / INHERITED_ADOPTION_DIVISOR;
+    return heap->state == HEAP_ORPHANED || span_live_bytes(span) < threshold;
+}
+
+/*
+ * For a block of a heap that no thread will allocate from: whoever frees into it takes it
+ * over, so that its holes get used.  Returns the heap that has it now, which is locked.
+ */
+static struct heap *adopt_on_free(struct heap *heap, struct span *span, void *pointer)
+{
+    struct heap *mine = own_heap;
+    struct block *block = span_block(span);
+    struct lane *lane = lane_of(block->context);
+    if (collect(heap, span) && !block_is_current(block))
+        block_file(block);
+    chunk_identify(span, pointer); /* If it is not live, the block may be empty. */
+    if (block_is_current(block))
+        lane_switch_block(lane, NULL);
+    if (!mine || !is_worth_adopting(heap, span) || !lock_try(&mine->lock))
+        return heap;
+    struct lane *home = lane_get(mine, lane->arena, lane->size_class);
+    if (home)
+        move_block(span, heap, home);
+    lock_release(home ? &heap->lock : &mine->lock);
+    return home ? mine : heap;
+}
+
+/* Heaps are never freed, so it is safe to lock one and then ask if it is the right one. */
+static struct heap *lock_heap_of(const struct span *span)
+{
+    for (;;) {
+        struct heap *heap = heap_of(span);
+        lock_acquire(&heap->lock);
+        if (heap == heap_of(span))
+            return heap;
+        lock_release(&heap->lock);
+    }
+}
+
+void block_free(struct span *span, void *pointer)
+{
+    if (span_is_biased_to(span, own_heap)) {
+        block_free_biased(span, pointer);
+        return;
+    }
+    if (span_owner(span) & OWNER_REMOTE && heap_of(span) != own_heap &&
+        push_remote(span, pointer, false))
+        return;
+
+    struct heap *heap = lock_heap_of(span);
+    if (heap->state == HEAP_ORPHANED || heap->state == HEAP_INHERITED)
+        heap = adopt_on_free(heap, span, pointer);
+    bool may_write = heap == own_heap || heap->state != HEAP_OWNED || span_owner(span) & OWNER_OPEN;
+    if (!may_write && push_remote(span, pointer, true)) {
+        span_set_owner(span, heap, OWNER_REMOTE);
+        span_requeue(heap, span);
+    } else {
+        free_locked(heap, span, pointer);
+    }
+    lock_release(&heap->lock);
+}
+
+void heap_collect(struct heap *heap)
+{
+    struct span *span;
+    while ((span = heap_oldest_span(heap, QUEUE_REMOTE))) {
+        collect(heap, span);
+        settle(heap, span, true);
+    }
+}
+
+static void open_queue(struct heap *heap, enum heap_queue queue)
+{
+    struct span *span;
+    while ((span = heap_oldest_span(heap, queue))) {
+        span_set_owner(span, heap, OWNER_OPEN);
+        span_requeue(heap, span);
+    }
+}
+
+void heap_open_blocks(struct heap *heap)
+{
+    open_queue(heap, QUEUE_BIASED);
+    open_queue(heap, QUEUE_BIASED_IDLE);
+}
+
+void lane_switch_block(struct lane *lane, struct block *block)
+{
+    struct heap *heap = lane->heap;
+    struct span *retired = lane->current;
+    context_switch_block(&lane->context, block);
+    lane->current = block ? span_of_block(block) : NULL;
+    if (block) {
+        span_set_owner(lane->current, heap, heap->state == HEAP_GUEST ? OWNER_OPEN : 0);
+        span_begin_use(heap, lane->current);
+    }
+    if (retired)
+        settle(heap, retired, false);
+}
+
+struct block *lane_adopt_block(struct lane *lane, size_t size, size_t alignment)
+{
+    struct block *block = NULL;
+    for (unsigned age = 0; !block && age < RECENT_ORPHANS; age++) {
+        struct heap *orphan = heap_recent_orphan(age);
+        if (!orphan || orphan == lane->heap || !lock_try(&orphan->lock))
+            continue;
+        struct lane *twin = orphan->state == HEAP_ORPHANED
+                                ? lane_find(orphan, lane->arena, lane->size_class)
+                                : NULL;
+        if (twin)
+            block = context_methods(&twin->context)->find_block(&twin->context, size, alignment);
+        if (block)
+            move_block(span_of_block(block), orphan, lane);
+        lock_release(&orphan->lock);
+    }
+    return block;
+}
+
+void heap_abandon(struct heap *heap)
+{
+    lock_acquire(&heap->lock);
+    heap_collect(heap);
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next)
+        lane_switch_block(lane, NULL);
+    heap_open_blocks(heap);
+    heap->state = HEAP_ORPHANED;
+    heap_tidy(heap);
+    lock_release(&heap->lock);
+}
+
+size_t heap_trim(struct heap *heap)
+{
+    lock_acquire(&heap->lock);
+    if (heap == own_heap || heap->state != HEAP_OWNED)
+        heap_collect(heap);
+    size_t bytes = heap_sweep_all(heap);
+    lock_release(&heap->lock);
+    return bytes;
+}

@@ -1,0 +1,109 @@
+#include "heap/refill.h"
+
+#include <errno.h>
+
+#include "heap/ownership.h"
+#include "heap/residency.h"
+#include "heap/route.h"
+#include "heap/sweep.h"
+
+/*
+ * Opening a block costs its owner one lock at the next free.  Doing it once for this much
+ * growth keeps that far below the cost of the page faults.
+ */
+#define GROWTH_PER_OPENING (1 * MIB)
+
+void *out_of_memory(void)
+{
+    errno = ENOMEM;
+    return NULL;
+}
+
+void lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
+                       size_t alignment)
+{
+    size_t offset = (size_t)(chunk - span->start);
+    size_t margin = span->word & CHUNK_PACKED ? 0 : alignment + 2 * (size_t)CHUNK_MIN;
+    size_t touched = residency_touch(span, offset > margin ? offset - margin : 0,
+                                     min_size(offset + size + margin, span->size));
+    if (span->swept)
+        heap->refaulted_bytes += touched;
+}
+
+MCXT_FAST void *carve(struct lane *lane, size_t size, size_t alignment)
+{
+    void *chunk = context_methods(&lane->context)->carve(&lane->context, size, alignment);
+    if (chunk && residency_absent(lane->current))
+        lane_note_written(lane->heap, lane->current, chunk, size, alignment);
+    return chunk;
+}
+
+static void note_growth(struct lane *lane, size_t bytes)
+{
+    struct heap *heap = lane->heap;
+    route_note_growth(lane, bytes);
+    heap->grown_bytes += bytes;
+    if (heap->grown_bytes >= GROWTH_PER_OPENING && process_has_threads()) {
+        heap->grown_bytes = 0;
+        heap_open_blocks(heap);
+    }
+}
+
+static bool change_block(struct lane *lane, size_t size, size_t alignment)
+{
+    const struct context_methods *methods = context_methods(&lane->context);
+    struct block *block = methods->find_block(&lane->context, size, alignment);
+    if (!block && lane->heap->state == HEAP_OWNED)
+        block = lane_adopt_block(lane, size, alignment);
+    bool is_new = !block;
+    if (is_new) {
+        block = methods->new_block(&lane->context, size, alignment);
+        lane->heap->shrunk_bytes = 0;
+    }
+    if (!block)
+        return false;
+
+    const struct span *span = span_of_block(block);
+    size_t absent = span->size - residency_bytes(span);
+    lane_switch_block(lane, block);
+    route_note_block(lane, is_new);
+    if (absent)
+        note_growth(lane, absent);
+    return true;
+}
+
+static void *allocate_locked(struct lane *lane, size_t size, size_t alignment)
+{
+    void *chunk = carve(lane, size, alignment);
+    if (chunk)
+        return chunk;
+    if (change_block(lane, size, alignment))
+        chunk = carve(lane, size, alignment);
+    heap_tidy(lane->heap);
+    return chunk;
+}
+
+static MCXT_SLOW void *refill(struct lane *lane, size_t size, size_t alignment)
+{
+    struct heap *heap = lane->heap;
+    lock_acquire(&heap->lock);
+    heap_collect(heap);
+    void *chunk = allocate_locked(lane, size, alignment);
+    lock_release(&heap->lock);
+    return chunk ? chunk : out_of_memory();
+}
+
+void *lane_allocate(struct lane *lane, size_t size, size_t alignment)
+{
+    void *chunk = carve(lane, size, alignment);
+    return likely(chunk) ? chunk : refill(lane, size, alignment);
+}
+
+void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size_t alignment)
+{
+    lock_acquire(&guest_heap.lock);
+    struct lane *lane = lane_get(&guest_heap, arena, size_class);
+    void *chunk = lane ? allocate_locked(lane, size, alignment) : NULL;
+    lock_release(&guest_heap.lock);
+    return chunk ? chunk : out_of_memory();
+}

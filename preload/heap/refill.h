@@ -1,0 +1,19 @@
+/* Allocating from a lane, and finding it another block when the current one is spent. */
+#ifndef MCXT_REFILL_H
+#define MCXT_REFILL_H
+
+#include "heap/lane.h"
+
+/* For the heap's owner.  The size is within the limit of the lane's type.  NULL sets errno. */
+void *lane_allocate(struct lane *lane, size_t size, size_t alignment);
+
+/* For any thread. */
+void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size_t alignment);
+
+/* Counts bytes of a block as written, and the header and hole links that may border them. */
+void lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
+                       size_t alignment);
+
+MCXT_COLD void *out_of_memory(void);
+
+#endif

@@ -1,0 +1,254 @@
+#include "heap/sweep.h"
+
+#include "heap/ownership.h"
+#include "heap/residency.h"
+#include "pages/page_heap.h"
+
+/* A heap may keep this much idle even when others have used up the process's allowance. */
+#define IDLE_FLOOR (128 * KIB)
+
+/* Sweeping a current block for less than this would mostly take pages that are about to be used. */
+#define CURRENT_IDLE_MIN (2 * (size_t)BLOCK_UNIT)
+
+/* Current blocks are swept whenever the heap has shrunk by this much, and once a period. */
+#define CURRENTS_SHRINKAGE (1 * MIB)
+#define CURRENTS_PERIOD_MS 1000
+
+/* Reading the clock would double the cost of the cheapest slow paths. */
+#define CALLS_PER_TICK 8
+
+#define NEVER (-1)
+
+static void set_idle(struct heap *heap, struct span *span, size_t idle)
+{
+    if (idle == span->idle)
+        return;
+    ptrdiff_t change = (ptrdiff_t)idle - (ptrdiff_t)span->idle;
+    heap->idle_bytes[span->queue] += (size_t)change;
+    pages_add_idle(change);
+    span->idle = (uint32_t)idle;
+}
+
+static void move_to_queue(struct heap *heap, struct span *span, enum heap_queue queue)
+{
+    if (queue == span->queue)
+        return;
+    ring_remove(&span->link);
+    if (queue != QUEUE_NONE)
+        ring_append(&heap->queues[queue], &span->link);
+    heap->idle_bytes[span->queue] -= span->idle;
+    heap->idle_bytes[queue] += span->idle;
+    span->queue = (uint8_t)queue;
+}
+
+static enum heap_queue queue_for(const struct span *span)
+{
+    uintptr_t owner = span_owner(span);
+    if (owner & OWNER_REMOTE)
+        return QUEUE_REMOTE;
+    if (block_is_current(span_block(span)))
+        return QUEUE_NONE;
+    if (owner & OWNER_OPEN)
+        return span->idle ? QUEUE_OPEN_IDLE : QUEUE_NONE;
+    return span->idle ? QUEUE_BIASED_IDLE : QUEUE_BIASED;
+}
+
+void span_requeue(struct heap *heap, struct span *span)
+{
+    move_to_queue(heap, span, queue_for(span));
+}
+
+void span_unqueue(struct heap *heap, struct span *span)
+{
+    set_idle(heap, span, 0);
+    move_to_queue(heap, span, QUEUE_NONE);
+}
+
+/* Live chunks may lie on pages that were never touched, hence the floor of zero. */
+static size_t resident_free_bytes(const struct span *span)
+{
+    size_t resident = residency_bytes(span), live = span_live_bytes(span);
+    return resident > live ? resident - live : 0;
+}
+
+/* The free bytes on resident pages, less those that the last sweep had to leave. */
+static size_t estimate_idle(struct span *span)
+{
+    size_t unused = resident_free_bytes(span);
+    span->pinned = (uint32_t)min_size(span->pinned, unused);
+    return unused - span->pinned;
+}
+
+/*
+ * Steps in proportion make a dozen stops in a block's life, and leave unseen no more than a
+ * third of what is still live.  A queued block will be looked at anyway, so it can stride.
+ */
+static void set_watch(struct span *span)
+{
+    const struct block *block = span_block(span);
+    uint32_t live = block_live(block);
+    span->watch = (int32_t)(span->idle ? live / 2 : live * 3 / 4);
+    if (word_method(span->word) == METHOD_SLAB) {
+        int32_t threshold = ((const struct slab_block *)block)->threshold;
+        span->watch = threshold > span->watch ? threshold : span->watch;
+    }
+}
+
+void span_reassess(struct heap *heap, struct span *span)
+{
+    size_t idle = estimate_idle(span);
+
+    /* Fragments in a block that is still mostly full are not worth a visit. */
+    size_t live = span_live_bytes(span);
+    set_idle(heap, span, idle >= live / 4 ? idle : 0);
+    set_watch(span);
+    span_requeue(heap, span);
+}
+
+void span_begin_use(struct heap *heap, struct span *span)
+{
+    span_unqueue(heap, span);
+    span->watch = NEVER;
+    if (word_method(span->word) == METHOD_SLAB) {
+        size_t touched = residency_touch(span, 0, span->size);
+        heap->refaulted_bytes += span->swept ? touched : 0;
+        span->pinned = 0;
+    }
+}
+
+static void add_hole(uint32_t start, uint32_t end, void *argument)
+{
+    page_set *pages = argument;
+    size_t first = align_up(start, BLOCK_UNIT) / BLOCK_UNIT, last = end / BLOCK_UNIT;
+    if (first < last)
+        *pages |= page_range(first, last);
+}
+
+static unsigned lowest_page(page_set pages)
+{
+    return (uint64_t)pages ? lowest_bit((uint64_t)pages) : 64 + lowest_bit((uint64_t)(pages >> 64));
+}
+
+/* Gives back the kernel's pages within units `first` to `end` - 1.  Returns the units gone. */
+static page_set discard_units(const struct span *span, size_t first, size_t end)
+{
+    uintptr_t base = (uintptr_t)span->start;
+    uintptr_t low = align_up(base + first * BLOCK_UNIT, os_page_size());
+    uintptr_t high = align_down(base + end * BLOCK_UNIT, os_page_size());
+    if (low >= high || !os_discard((void *)low, high - low))
+        return 0;
+    return page_range((low - base) / BLOCK_UNIT, (high - base) / BLOCK_UNIT);
+}
+
+static size_t sweep(struct span *span)
+{
+    struct block *block = span_block(span);
+    page_set holes = 0;
+    context_methods(block->context)->visit_holes(block, add_hole, &holes);
+
+    page_set absent = residency_absent(span), gone = 0;
+    for (page_set left = holes; left & ~absent;) {
+        unsigned first = lowest_page(left);
+        page_set beyond = ~left & page_range(first, 128);
+        unsigned end = beyond ? lowest_page(beyond) : 128;
+        if (page_range(first, end) & ~absent)
+            gone |= discard_units(span, first, end);
+        left &= ~page_range(first, end);
+    }
+    if (word_method(span->word) != METHOD_SLAB || !block_is_current(block))
+        residency_set_absent(span, absent | gone);
+    span->pinned = (uint32_t)resident_free_bytes(span);
+    span->swept = true;
+    return gone ? page_set_bytes(gone & ~absent) : 0;
+}
+
+static size_t sweep_oldest(struct heap *heap, enum heap_queue queue)
+{
+    struct span *span = heap_oldest_span(heap, queue);
+    size_t bytes = sweep(span);
+    span_reassess(heap, span);
+    return bytes;
+}
+
+static bool may_touch_biased(const struct heap *heap)
+{
+    return heap == own_heap || heap->state != HEAP_OWNED;
+}
+
+static void sweep_excess(struct heap *heap, enum heap_queue queue)
+{
+    size_t floor = heap->state == HEAP_OWNED ? IDLE_FLOOR : 0, bytes = 0;
+    while (heap->idle_bytes[queue] > floor && pages_idle_is_excessive())
+        bytes += sweep_oldest(heap, queue);
+    heap->shrunk_bytes += bytes;
+    if (bytes)
+        pages_note_sweep(bytes);
+}
+
+/* A slab may have filled and emptied since it was last seen: `forget` allows for that. */
+static size_t sweep_currents(struct heap *heap, bool forget)
+{
+    size_t bytes = 0;
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
+        struct span *span = lane->current;
+        if (span && forget)
+            span->pinned = 0;
+        if (span && estimate_idle(span) >= CURRENT_IDLE_MIN)
+            bytes += sweep(span);
+    }
+    heap->shrunk_bytes = 0;
+    return bytes;
+}
+
+static void tick(struct heap *heap)
+{
+    uint64_t now = os_milliseconds();
+    pages_tick(now);
+    if (now - heap->currents_swept_at < CURRENTS_PERIOD_MS)
+        return;
+    if (heap->currents_swept_at)
+        sweep_currents(heap, true);
+    heap->currents_swept_at = now;
+}
+
+void heap_tidy(struct heap *heap)
+{
+    sweep_excess(heap, QUEUE_OPEN_IDLE);
+    if (!may_touch_biased(heap))
+        return;
+    sweep_excess(heap, QUEUE_BIASED_IDLE);
+    if (heap->refaulted_bytes) {
+        pages_note_refault(heap->refaulted_bytes);
+        heap->refaulted_bytes = 0;
+    }
+    if (heap->shrunk_bytes >= CURRENTS_SHRINKAGE && heap->shrunk_bytes >= pages_cache_limit())
+        sweep_currents(heap, false);
+    if (++heap->slow_calls % CALLS_PER_TICK == 0)
+        tick(heap);
+}
+
+struct full_sweep {
+    struct heap *heap;
+    size_t bytes;
+};
+
+static void sweep_if_allowed(struct block *block, void *argument)
+{
+    struct full_sweep *full = argument;
+    struct span *span = span_of_block(block);
+    if (!may_touch_biased(full->heap) && !(span_owner(span) & OWNER_OPEN))
+        return;
+    if (estimate_idle(span) == 0)
+        return;
+    full->bytes += sweep(span);
+    if (!block_is_current(block))
+        span_reassess(full->heap, span);
+}
+
+size_t heap_sweep_all(struct heap *heap)
+{
+    struct full_sweep full = {.heap = heap};
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next)
+        context_visit_blocks(&lane->context, sweep_if_allowed, &full);
+    return full.bytes;
+}

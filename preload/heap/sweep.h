@@ -1,0 +1,38 @@
+/*
+ * Giving back the empty pages of blocks that are still in use.
+ *
+ * A free does not look for empty pages.  It only stops when the block's live count has fallen
+ * by a set fraction, and puts the block in a queue with an estimate of what is idle in it.
+ * When the estimates of the whole process pass their allowance, the blocks that have waited
+ * longest are swept.  A block that is on its way to being empty seldom waits that long.
+ *
+ * Everything here needs the heap's lock.
+ */
+#ifndef MCXT_SWEEP_H
+#define MCXT_SWEEP_H
+
+#include "heap/heap.h"
+#include "pages/span.h"
+
+static inline struct span *heap_oldest_span(const struct heap *heap, enum heap_queue queue)
+{
+    return (struct span *)ring_oldest(&heap->queues[queue]);
+}
+
+/* Moves a span to the queue that its owner flags and its idle bytes call for. */
+void span_requeue(struct heap *heap, struct span *span);
+void span_unqueue(struct heap *heap, struct span *span);
+
+/* For a block that is not current: estimates its idle bytes, and sets when to look again. */
+void span_reassess(struct heap *heap, struct span *span);
+
+/* For a block that has just become current. */
+void span_begin_use(struct heap *heap, struct span *span);
+
+/* Ends a slow path: sweeps whatever is due, among the blocks that the caller may touch. */
+void heap_tidy(struct heap *heap);
+
+/* Sweeps all of those, due or not.  Returns the bytes given back. */
+size_t heap_sweep_all(struct heap *heap);
+
+#endif

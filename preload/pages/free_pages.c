@@ -1,0 +1,137 @@
+#include "pages/free_pages.h"
+
+#include "pages/address_map.h"
+#include "pages/meta.h"
+#include "pages/page_heap.h"
+
+/* Modest steps: under mlockall() a region is resident at once, and under a ulimit it counts. */
+#define REGION_MIN (1 * MIB)
+#define REGION_MAX (8 * MIB)
+#define REGION_GROWTH_DIVISOR 8
+
+/* Unmapping frees page tables too.  Only runs this large, so that mappings stay few. */
+#define UNMAP_MIN (2 * REGION_MAX)
+
+struct span vacant_span;
+
+static struct ring ages;
+struct run_pool dirty_runs = {.kind = SPAN_DIRTY, .filler = &vacant_span, .ages = &ages};
+struct run_pool clean_runs = {.kind = SPAN_CLEAN, .filler = &vacant_span};
+struct run_pool loose_runs = {.kind = SPAN_LOOSE, .ages = &ages};
+
+static bool map_region(struct span *run, size_t size)
+{
+    run->size = align_up(size, os_page_size());
+    run->start = os_map(run->size);
+    if (run->start && !address_map_cover(run->start, run->size)) {
+        os_unmap(run->start, run->size);
+        run->start = NULL;
+    }
+    return run->start != NULL;
+}
+
+bool free_pages_add_region(size_t size, size_t in_use)
+{
+    struct span *run = meta_alloc(sizeof *run);
+    if (!run)
+        return false;
+    size_t wanted = min_size(max_size(in_use / REGION_GROWTH_DIVISOR, REGION_MIN), REGION_MAX);
+    if (!map_region(run, max_size(wanted, size)) && !map_region(run, size)) {
+        meta_free(run);
+        return false;
+    }
+    os_forbid_huge_pages(run->start, run->size);
+    address_map_set(run->start, run->size, &vacant_span);
+    run->zeroed = true;
+    runs_add(&clean_runs, run);
+    return true;
+}
+
+static bool is_whole_pages(const struct span *run)
+{
+    return (((uintptr_t)run->start | run->size) & (os_page_size() - 1)) == 0;
+}
+
+/* Keeps the lock, so that the map and the kernel never disagree about who has a range. */
+static bool unmap_clean_run(struct span *run)
+{
+    if (!is_whole_pages(run))
+        return false;
+    runs_remove(&clean_runs, run);
+    /* Forget first: once it is unmapped, another allocator may hand the range out. */
+    address_map_forget(run->start, run->size);
+    if (!os_unmap(run->start, run->size)) {
+        address_map_set(run->start, run->size, &vacant_span);
+        runs_add(&clean_runs, run);
+        return false;
+    }
+    meta_free(run);
+    return true;
+}
+
+/* Where pages are larger than a unit, a run's ends share theirs with its neighbours. */
+static bool discard_whole_pages(const struct span *run)
+{
+    uintptr_t first = align_up((uintptr_t)run->start, os_page_size());
+    uintptr_t end = align_down((uintptr_t)span_end(run), os_page_size());
+    return first < end && os_discard((void *)first, end - first) && is_whole_pages(run);
+}
+
+void free_pages_discard(struct span *run)
+{
+    lock_release(&pages_lock);
+    run->zeroed = discard_whole_pages(run);
+    lock_acquire(&pages_lock);
+    runs_add(&clean_runs, run);
+    if (run->size >= UNMAP_MIN)
+        unmap_clean_run(run);
+}
+
+void free_pages_unmap(struct span *run)
+{
+    lock_release(&pages_lock);
+    if (!os_unmap(run->start, run->size))
+        os_discard(run->start, run->size); /* Out of mappings: lose the range, not the memory. */
+    meta_free(run);
+    lock_acquire(&pages_lock);
+}
+
+/* Unlists `size` bytes of a run, or all of it if the rest would not be worth keeping. */
+static struct span *detach(struct run_pool *pool, struct span *run, size_t size)
+{
+    size = align_up(size, os_page_size());
+    struct span *part = run->size > 2 * size ? meta_alloc(sizeof *part) : NULL;
+    if (!part) {
+        runs_remove(pool, run);
+        return run;
+    }
+    part->size = size;
+    part->start = runs_cut(pool, run, size);
+    return part;
+}
+
+size_t free_pages_evict(size_t keep)
+{
+    size_t evicted = 0;
+    while (cached_bytes() > keep) {
+        struct span *run = CONTAINER_OF(ring_oldest(&ages), struct span, age);
+        bool is_loose = run->kind == SPAN_LOOSE;
+        run = detach(is_loose ? &loose_runs : &dirty_runs, run, cached_bytes() - keep);
+        evicted += run->size;
+        if (is_loose)
+            free_pages_unmap(run);
+        else
+            free_pages_discard(run);
+    }
+    return evicted;
+}
+
+void free_pages_unmap_all(void)
+{
+    free_pages_evict(0);
+    for (;;) {
+        struct span *run = runs_largest(&clean_runs);
+        if (!run || run->size < REGION_MIN / 4 || !unmap_clean_run(run))
+            return;
+    }
+}

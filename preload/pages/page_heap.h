@@ -1,0 +1,65 @@
+/*
+ * The page heap: where blocks and large chunks come from, and how pages go back.
+ *
+ * Spans under PAGES_MAPPING_MIN are cut from shared regions, so that holes do not become
+ * kernel mappings.  Larger ones are mappings of their own, which mremap can grow and which
+ * get huge pages if the system hands those out.  Released pages wait in a bounded cache.
+ *
+ * Any thread may call any function.  Sizes are multiples of BLOCK_UNIT.
+ */
+#ifndef MCXT_PAGE_HEAP_H
+#define MCXT_PAGE_HEAP_H
+
+#include "base/lock.h"
+#include "pages/span.h"
+
+#define PAGES_MAPPING_MIN (1 * MIB)
+
+/*
+ * A zeroed span with its range filled in, followed by `state_size` bytes for the caller; or
+ * NULL.  The first `*dirty` bytes of the range may hold old data, and the rest are zero.
+ */
+struct span *pages_acquire(size_t size, size_t state_size, size_t *dirty);
+
+/* `resident` is false if most of the span was given back already. */
+void pages_release(struct span *span, bool resident);
+
+/* Resizes without copying, perhaps to a new start.  If false, the span is as it was. */
+bool pages_resize(struct span *span, size_t size);
+
+/*
+ * The empty pages inside blocks count against the cache too.  Those who hold them report
+ * their estimate as it changes, and what they give back and then need again.
+ */
+void pages_add_idle(ptrdiff_t bytes);
+bool pages_idle_is_excessive(void);
+void pages_note_sweep(size_t bytes);
+void pages_note_refault(size_t bytes);
+
+/* What the cache may hold at present. */
+size_t pages_cache_limit(void);
+
+/* Has the cache keep this much, however the program behaves. */
+void pages_set_cache_floor(size_t bytes);
+
+/* Lets the cache shrink if its time has come. */
+void pages_tick(uint64_t now);
+
+/* Empties the cache.  True if there was anything in it. */
+bool pages_trim(void);
+
+struct page_usage {
+    size_t cut_bytes; /* in use, in regions */
+    size_t mapping_bytes;
+    size_t mapping_count;
+    size_t cached_bytes;
+    size_t peak_cut_bytes, peak_mapping_bytes, peak_mapping_count;
+    size_t peak_bytes; /* of both kinds together */
+};
+
+struct page_usage pages_usage(void);
+
+/* Visible only for the fork handlers. */
+extern struct lock pages_lock;
+
+#endif

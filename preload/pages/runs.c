@@ -1,0 +1,113 @@
+#include "pages/runs.h"
+
+#include "pages/address_map.h"
+#include "pages/meta.h"
+
+/* Runs in a request's own bin may be too small.  After this many, cut a larger one. */
+#define FIT_ATTEMPTS 8
+
+static unsigned run_bin(size_t size)
+{
+    return bin_of(size / BLOCK_UNIT);
+}
+
+static void mark_ends(const struct span *run, struct span *entry)
+{
+    address_map_set(run->start, BLOCK_UNIT, entry);
+    address_map_set(span_end(run) - BLOCK_UNIT, BLOCK_UNIT, entry);
+}
+
+static void enlist(struct run_pool *pool, struct span *run)
+{
+    unsigned bin = run_bin(run->size);
+    ring_append(&pool->bins[bin], &run->link);
+    pool->occupied |= (uint64_t)1 << bin;
+    pool->bytes += run->size;
+    mark_ends(run, run);
+}
+
+static void delist(struct run_pool *pool, struct span *run)
+{
+    unsigned bin = run_bin(run->size);
+    ring_remove(&run->link);
+    if (!ring_oldest(&pool->bins[bin]))
+        pool->occupied &= ~((uint64_t)1 << bin);
+    pool->bytes -= run->size;
+    mark_ends(run, pool->filler);
+}
+
+void runs_remove(struct run_pool *pool, struct span *run)
+{
+    delist(pool, run);
+    if (pool->ages)
+        ring_remove(&run->age);
+}
+
+static struct span *run_at(const struct run_pool *pool, const char *address)
+{
+    struct span *span = address_map_get(address);
+    return span && span->kind == pool->kind ? span : NULL;
+}
+
+struct span *runs_starting_at(const struct run_pool *pool, const char *address)
+{
+    struct span *run = run_at(pool, address);
+    return run && run->start == address ? run : NULL;
+}
+
+static void absorb(struct run_pool *pool, struct span *run, struct span *neighbour)
+{
+    if (!neighbour)
+        return;
+    runs_remove(pool, neighbour);
+    if (neighbour->start < run->start)
+        run->start = neighbour->start;
+    run->size += neighbour->size;
+    run->zeroed = run->zeroed && neighbour->zeroed;
+    meta_free(neighbour);
+}
+
+void runs_add(struct run_pool *pool, struct span *run)
+{
+    run->kind = (uint8_t)pool->kind;
+    absorb(pool, run, run_at(pool, run->start - BLOCK_UNIT));
+    absorb(pool, run, run_at(pool, span_end(run)));
+    enlist(pool, run);
+    if (pool->ages)
+        ring_append(pool->ages, &run->age);
+}
+
+struct span *runs_find(struct run_pool *pool, size_t size)
+{
+    unsigned bin = run_bin(size);
+    struct ring *member = ring_newest(&pool->bins[bin]);
+    for (int attempt = 0; member && attempt < FIT_ATTEMPTS; attempt++) {
+        if (((struct span *)member)->size >= size)
+            return (struct span *)member;
+        member = ring_older(&pool->bins[bin], member);
+    }
+    uint64_t larger = bins_above(pool->occupied, bin);
+    return larger ? (struct span *)ring_newest(&pool->bins[lowest_bit(larger)]) : NULL;
+}
+
+struct span *runs_largest(struct run_pool *pool)
+{
+    if (!pool->occupied)
+        return NULL;
+    return (struct span *)ring_newest(&pool->bins[highest_bit(pool->occupied)]);
+}
+
+char *runs_cut(struct run_pool *pool, struct span *run, size_t size)
+{
+    char *start = run->start;
+    if (size == run->size) {
+        runs_remove(pool, run);
+        meta_free(run);
+    } else {
+        delist(pool, run);
+        run->start += size;
+        run->size -= size;
+        enlist(pool, run);
+    }
+    return start;
+}

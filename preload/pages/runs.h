@@ -1,0 +1,36 @@
+/*
+ * A pool of free runs of one kind, merged with their neighbours and sorted by size.
+ *
+ * The address map has a listed run at its first and last page, which is how neighbours find
+ * it.  The caller holds the page heap's lock.
+ */
+#ifndef MCXT_RUNS_H
+#define MCXT_RUNS_H
+
+#include "bins.h"
+#include "pages/span.h"
+
+struct run_pool {
+    enum span_kind kind;
+    struct span *filler; /* what the address map has for the other pages of a run */
+    struct ring *ages;   /* where its runs queue for eviction; NULL if they are not resident */
+    size_t bytes;
+    uint64_t occupied;
+    struct ring bins[BIN_COUNT];
+};
+
+/* Takes the span over, and grows it by any neighbours.  The map has `filler` for all of it. */
+void runs_add(struct run_pool *pool, struct span *run);
+void runs_remove(struct run_pool *pool, struct span *run);
+
+/* The best fit, or NULL. */
+struct span *runs_find(struct run_pool *pool, size_t size);
+struct span *runs_largest(struct run_pool *pool);
+
+/* The pool's run that starts at `address`, or NULL. */
+struct span *runs_starting_at(const struct run_pool *pool, const char *address);
+
+/* Takes the first `size` bytes of a run, and returns their address.  The run may be gone after. */
+char *runs_cut(struct run_pool *pool, struct span *run, size_t size);
+
+#endif

@@ -1,0 +1,21 @@
+/* Applying the rules: from a call's site and size to a policy and an arena. */
+#ifndef MCXT_PLACEMENT_H
+#define MCXT_PLACEMENT_H
+
+#include "heap/arena.h"
+#include "settings/settings.h"
+
+struct placement {
+    enum policy policy;
+    struct arena *arena; /* NULL if the policy is to choose, or is not the shim's */
+};
+
+/* Call once.  False if no rule applies to this program, and then call nothing else. */
+bool placement_start(const struct settings *settings);
+
+struct placement placement_for(size_t size, struct frame frame);
+
+/* Whether the rule with this index has ever placed an allocation. */
+bool placement_rule_matched(size_t index);
+
+#endif

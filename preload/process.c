@@ -1,0 +1,127 @@
+#include "process.h"
+
+#include <dlfcn.h>
+
+#include "check/check.h"
+#include "foreign/jemalloc.h"
+#include "foreign/system.h"
+#include "heap/arena.h"
+#include "heap/heap.h"
+#include "pages/meta.h"
+#include "pages/page_heap.h"
+#include "placement.h"
+#include "report/report.h"
+#include "snapshot.h"
+
+typedef void fork_handler(void);
+typedef int atfork_function(fork_handler *, fork_handler *, fork_handler *, void *);
+
+/* What pthread_atfork() calls.  NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*) */
+MCXT_EXPORT atfork_function __register_atfork;
+
+struct process process;
+
+static struct lock start_lock;
+
+void process_start(void)
+{
+    lock_acquire(&start_lock);
+    if (!process.is_started) {
+        const struct settings *settings = &process.settings;
+        settings_read(&process.settings);
+        process.has_rules = placement_start(settings);
+        process.is_plain = settings->policy == POLICY_AUTO && !process.has_rules &&
+                           !settings->stats && !settings->check;
+        common_arena.policy = settings->policy < POLICY_JEMALLOC ? settings->policy : POLICY_AUTO;
+        if (settings->stats)
+            report_prepare(settings);
+        atomic_store_explicit(&process.is_started, true, memory_order_release);
+    }
+    lock_release(&start_lock);
+}
+
+/* In the order that heap/ownership.c sets down. */
+static void before_fork(void)
+{
+    process_ensure_started();
+    check_before_fork();
+    heaps_before_fork();
+    lock_acquire(&site_lock);
+    jemalloc_before_fork();
+    lock_acquire(&pages_lock);
+    lock_acquire(&meta_lock);
+    lock_holds_all = true;
+}
+
+static void after_fork(bool in_child)
+{
+    lock_holds_all = false;
+    lock_release_after_fork(&meta_lock);
+    lock_release_after_fork(&pages_lock);
+    jemalloc_after_fork(in_child);
+    lock_release_after_fork(&site_lock);
+    heaps_after_fork(in_child);
+    check_after_fork(in_child);
+}
+
+static void after_fork_in_parent(void)
+{
+    after_fork(false);
+}
+
+static void after_fork_in_child(void)
+{
+    after_fork(true);
+    report_after_fork();
+}
+
+/*
+ * The shim's handlers must be the first registered, which makes them the last to run before
+ * a fork, as glibc's own are.  Otherwise a handler of the program's could wait for a thread
+ * that is waiting for the heap.  A library's constructor may run before ours, so the way to
+ * be first is to stand in the way of its call.
+ */
+static atfork_function *register_own_handlers_first(void)
+{
+    static atfork_function *_Atomic libc_register;
+    static atomic_flag is_registered = ATOMIC_FLAG_INIT;
+    atfork_function *next = libc_register;
+    if (!next)
+        libc_register = next = (atfork_function *)system_next("__register_atfork");
+    if (!atomic_flag_test_and_set(&is_registered))
+        next(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+    return next;
+}
+
+int __register_atfork(fork_handler *prepare, fork_handler *parent, fork_handler *child,
+                      void *library)
+{
+    return register_own_handlers_first()(prepare, parent, child, library);
+}
+
+/* Another library may be loaded at the same address, with other frames. */
+MCXT_EXPORT int dlclose(void *library)
+{
+    static int (*_Atomic libc_dlclose)(void *);
+    int (*next)(void *) = libc_dlclose;
+    if (!next)
+        libc_dlclose = next = (int (*)(void *))system_next("dlclose");
+    int result = next(library);
+    site_forget_unloaded();
+    return result;
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    process_ensure_started();
+    register_own_handlers_first();
+}
+
+/* The heap itself stays as it is: later destructors, and other threads, still use it. */
+__attribute__((destructor)) static void destruct(void)
+{
+    if (process.settings.check)
+        check_finish();
+    if (process.settings.stats)
+        snapshot_report();
+}

@@ -1,0 +1,63 @@
+#include "release.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "check/check.h"
+#include "foreign/jemalloc.h"
+#include "foreign/system.h"
+#include "heap/large.h"
+#include "process.h"
+
+static void release_foreign(void *pointer)
+{
+    bool is_jemallocs = jemalloc_owns(pointer);
+    if (process.settings.stats) {
+        struct heap *heap = own_heap ? own_heap : &guest_heap;
+        struct heap_counters *counters = &heap->counters;
+        heap_count(heap, is_jemallocs ? &counters->jemalloc_frees : &counters->foreign_frees, 1);
+    }
+    if (is_jemallocs) {
+        jemalloc_free(pointer);
+    } else {
+        int saved = errno; /* glibc before 2.33, and jemalloc, do not keep it. */
+        system_free(pointer);
+        errno = saved;
+    }
+}
+
+void release_unchecked(void *pointer, struct span *span)
+{
+    if (!span) {
+        release_foreign(pointer);
+    } else if (span_is_block(span)) {
+        block_free(span, pointer);
+    } else {
+        large_verify(span, pointer);
+        large_free(span);
+    }
+}
+
+void release_any(void *pointer, struct span *span)
+{
+    if (!pointer)
+        return;
+    if (unlikely(process.settings.check)) {
+        check_release(pointer);
+        return;
+    }
+    int perturb = process_perturb_byte();
+    if (unlikely(perturb) && span)
+        memset(pointer, perturb, usable_size_unchecked(pointer, span));
+    release_unchecked(pointer, span);
+}
+
+size_t usable_size_unchecked(void *pointer, const struct span *span)
+{
+    if (!span)
+        return jemalloc_owns(pointer) ? jemalloc_usable_size(pointer) : system_usable_size(pointer);
+    if (span_is_block(span))
+        return chunk_identify(span, pointer).usable;
+    large_verify(span, pointer);
+    return span->size;
+}
