@@ -41,15 +41,15 @@ MCXT_FAST struct guard *guard_of(const char *pointer)
     return (struct guard *)pointer - 1;
 }
 
-MCXT_FAST size_t guard_size(const struct guard *guard)
+MCXT_FAST size_t extent_size(uint64_t extent)
 {
-    return guard->extent >> GUARD_OFFSET_BITS;
+    return extent >> GUARD_OFFSET_BITS;
 }
 
 /* From the start of the chunk to the program's pointer. */
-MCXT_FAST size_t guard_offset(const struct guard *guard)
+MCXT_FAST size_t extent_offset(uint64_t extent)
 {
-    return (size_t)1 << (uint8_t)guard->extent;
+    return (size_t)1 << (uint8_t)extent;
 }
 
 MCXT_FAST const struct site_node *guard_site(const struct guard *guard)

@@ -6,5 +6,7 @@ shim_sources += \
 	preload/check/guard.h \
 	preload/check/quarantine.c \
 	preload/check/quarantine.h \
+	preload/check/site_cache.c \
+	preload/check/site_cache.h \
 	preload/check/verify.c \
 	preload/check/verify.h

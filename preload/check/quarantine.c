@@ -14,6 +14,7 @@
 #define QUEUES 8
 #define QUEUE_LENGTH 512
 #define QUEUE_BYTES (4 * MIB)
+#define PREFETCH_DISTANCE 4
 
 /* Clobbering all of a large allocation would fault in pages that the program never used. */
 #define CLOBBER_MAX (128 * KIB)
@@ -21,15 +22,17 @@
 /* Read as a pointer it faults, and as a number it is huge. */
 #define CLOBBER_WORD UINT64_C(0xDFDFDFDFDFDFDFDF)
 
-/* Up to here a loop over words beats a call. */
-#define SHORT_CLOBBER 64
+typedef uint64_t __attribute__((vector_size(CHUNK_ALIGNMENT), may_alias)) granule;
 
-typedef uint64_t __attribute__((may_alias)) clobber_word;
+/*
+ * Sizes vary too much for a processor to predict a loop over one.  So a short allocation always
+ * takes this many steps, and the spare ones repeat its last granule.
+ */
+#define SHORT_STEPS 8
 
-/* Holds all that the guard did, since a late write may hit that too. */
 struct inmate {
     char *pointer;
-    struct guard guard;
+    uint64_t extent; /* as its guard had it while it was live */
 };
 
 struct queue {
@@ -53,32 +56,57 @@ static struct queue *own_queue(void)
 
 MCXT_FAST size_t clobbered_bytes(const struct inmate *inmate)
 {
-    return min_size(size_with_sentinel(guard_size(&inmate->guard)), CLOBBER_MAX);
+    return min_size(size_with_sentinel(extent_size(inmate->extent)), CLOBBER_MAX);
+}
+
+MCXT_FAST granule *granule_at(char *pointer, size_t bytes, size_t step)
+{
+    return (granule *)(pointer + min_size(step * sizeof(granule), bytes - sizeof(granule)));
+}
+
+MCXT_FAST void clobber(const struct inmate *inmate)
+{
+    size_t bytes = clobbered_bytes(inmate);
+    if (bytes > SHORT_STEPS * sizeof(granule)) {
+        memset(inmate->pointer, (uint8_t)CLOBBER_WORD, bytes);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t step = 0; step < SHORT_STEPS; step++)
+        *granule_at(inmate->pointer, bytes, step) = (granule){CLOBBER_WORD, CLOBBER_WORD};
 }
 
 MCXT_FAST bool is_undisturbed(const struct inmate *inmate)
 {
-    const clobber_word *words = (const clobber_word *)inmate->pointer;
+    char *pointer = inmate->pointer;
     size_t bytes = clobbered_bytes(inmate);
-    if (bytes > SHORT_CLOBBER) /* If each word equals the next, they all equal the first. */
-        return *words == CLOBBER_WORD && memcmp(words, words + 1, bytes - sizeof *words) == 0;
-    uint64_t changed = 0;
-    for (size_t i = 0; i < bytes / sizeof *words; i += 2)
-        changed |= (words[i] ^ CLOBBER_WORD) | (words[i + 1] ^ CLOBBER_WORD);
-    return changed == 0;
+    granule changed = {0};
+#pragma GCC unroll 8
+    for (size_t step = 0; step < SHORT_STEPS; step++)
+        changed |= *granule_at(pointer, bytes, step) ^ CLOBBER_WORD;
+    if (changed[0] | changed[1])
+        return false;
+
+    /* If each byte equals the one a short length before it, they are all clobbered. */
+    const size_t done = SHORT_STEPS * sizeof(granule);
+    return bytes <= done || memcmp(pointer, pointer + done, bytes - done) == 0;
 }
 
 static MCXT_COLD _Noreturn void report_late_write(struct inmate inmate)
 {
-    fault_report_write("write after free", inmate.pointer, guard_site(&inmate.guard),
-                       fault_find_change(inmate.pointer, 0, (uint8_t)CLOBBER_WORD),
-                       guard_size(&inmate.guard));
+    const struct guard *guard = guard_of(inmate.pointer);
+    fault_report_write(
+        "write after free", inmate.pointer, guard_is_freed(guard) ? guard_site(guard) : NULL,
+        fault_find_change(inmate.pointer, 0, (uint8_t)CLOBBER_WORD), extent_size(inmate.extent));
 }
 
 MCXT_FAST void release_chunk(const struct inmate *inmate)
 {
-    char *chunk = inmate->pointer - guard_offset(&inmate->guard);
-    release_unchecked(chunk, address_map_get(chunk));
+    char *chunk = inmate->pointer - extent_offset(inmate->extent);
+    struct span *span = address_map_get(chunk);
+    if (!own_heap || !span_is_biased_to(span, own_heap) || word_method(span->word) != METHOD_SLAB ||
+        !release_to_slab(span, chunk))
+        release_unchecked(chunk, span);
 }
 
 MCXT_FAST void discharge(struct inmate inmate)
@@ -98,7 +126,7 @@ MCXT_FAST struct inmate take_oldest(struct queue *queue)
     struct inmate inmate = *inmate_at(queue, 0);
     queue->oldest++;
     queue->count--;
-    queue->bytes -= guard_size(&inmate.guard);
+    queue->bytes -= extent_size(inmate.extent);
     return inmate;
 }
 
@@ -116,6 +144,13 @@ static MCXT_SLOW bool shorten(struct queue *queue, uint32_t count, size_t bytes)
     }
 }
 
+/* The program has pushed an inmate out of the cache by the time that it is due. */
+MCXT_FAST void prefetch(const char *pointer)
+{
+    __builtin_prefetch(pointer);
+    __builtin_prefetch((const void *)((uintptr_t)pointer + 64));
+}
+
 /* False if there is no memory for the queue. */
 MCXT_FAST bool enqueue(struct queue *queue, struct inmate inmate)
 {
@@ -127,7 +162,8 @@ MCXT_FAST bool enqueue(struct queue *queue, struct inmate inmate)
     struct inmate oldest = queue->count == QUEUE_LENGTH ? take_oldest(queue) : (struct inmate){0};
     *inmate_at(queue, queue->count) = inmate;
     queue->count++;
-    queue->bytes += guard_size(&inmate.guard);
+    prefetch(inmate_at(queue, PREFETCH_DISTANCE)->pointer);
+    queue->bytes += extent_size(inmate.extent);
     bool is_over = queue->bytes > QUEUE_BYTES;
     lock_release(&queue->lock);
 
@@ -140,10 +176,10 @@ MCXT_FAST bool enqueue(struct queue *queue, struct inmate inmate)
 
 void quarantine_admit(char *pointer)
 {
-    struct inmate inmate = {pointer, *guard_of(pointer)};
+    struct inmate inmate = {pointer, guard_of(pointer)->extent};
     guard_set_freed(guard_of(pointer));
-    memset(pointer, (uint8_t)CLOBBER_WORD, clobbered_bytes(&inmate));
-    if (unlikely(guard_size(&inmate.guard) > QUEUE_BYTES || !enqueue(own_queue(), inmate)))
+    clobber(&inmate);
+    if (unlikely(extent_size(inmate.extent) > QUEUE_BYTES || !enqueue(own_queue(), inmate)))
         release_chunk(&inmate);
 }
 

@@ -85,7 +85,7 @@ struct span *verify_allocation(const char *pointer)
     if (unlikely((uintptr_t)pointer % CHUNK_ALIGNMENT != 0 || word_method(span->word) == 0 ||
                  pointer == span->start || !guard_is_live(guard)))
         diagnose(span, pointer);
-    size_t size = guard_size(guard);
+    size_t size = extent_size(guard->extent);
     if (unlikely(!sentinel_is_intact(pointer, size)))
         fault_report_write("write past the end", pointer, guard_site(guard),
                            fault_find_change(pointer, size, (uint8_t)SENTINEL_WORD), size);
