@@ -66,23 +66,28 @@ static struct lane *choose_lane(struct heap *heap, unsigned size_class, struct f
     return lane_get_own(heap, &common_arena, is_cold(heap, size_class) ? CLASS_MIXED : size_class);
 }
 
+/* For a thread with no heap of its own, where a slab for each size would be a waste. */
+static void *allocate_as_guest(struct arena *arena, size_t size, const struct request *request)
+{
+    unsigned size_class = arena->policy == POLICY_SLAB ? slab_class(size) : CLASS_MIXED;
+    void *chunk = guest_allocate(arena, size_class, size, request->alignment);
+    if (chunk)
+        count_served(policy_type(arena->policy, size_class), request->size);
+    return chunk;
+}
+
 static void *allocate_in_context(struct arena *arena, size_t size, const struct request *request)
 {
     struct heap *heap = own_heap ? own_heap : heap_attach();
+    if (!heap)
+        return allocate_as_guest(arena, size, request);
     unsigned size_class = policy_class(arena->policy, size);
-    struct lane *lane = NULL;
-    if (heap && arena == &common_arena)
-        lane = choose_lane(heap, size_class, request->frame);
-    else if (heap)
-        lane = lane_get_own(heap, arena, size_class);
-    if (lane) {
-        count_served(lane_type(lane), request->size);
-        return lane_allocate(lane, size, request->alignment);
-    }
-    if (arena->policy == POLICY_AUTO)
-        size_class = CLASS_MIXED;
-    count_served(policy_type(arena->policy, size_class), request->size);
-    return guest_allocate(arena, size_class, size, request->alignment);
+    struct lane *lane = arena == &common_arena ? choose_lane(heap, size_class, request->frame)
+                                               : lane_get_own(heap, arena, size_class);
+    if (!lane)
+        return NULL;
+    count_served(lane_type(lane), request->size);
+    return lane_allocate(lane, size, request->alignment);
 }
 
 static void *allocate_in_arena(struct arena *arena, const struct request *request)
@@ -111,7 +116,12 @@ void *allocate_unchecked(const struct request *request)
         return allocate_in_system(request);
     if (placement.policy == POLICY_JEMALLOC || request->alignment > BLOCK_UNIT)
         return allocate_in_jemalloc(request);
-    return allocate_in_arena(placement.arena ? placement.arena : &common_arena, request);
+
+    /* A heap has only so many lanes for the other arenas. */
+    void *chunk = placement.arena ? allocate_in_arena(placement.arena, request) : NULL;
+    if (!chunk)
+        chunk = allocate_in_arena(&common_arena, request);
+    return chunk ? chunk : out_of_memory();
 }
 
 void *allocate_any(const struct request *request)

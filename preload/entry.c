@@ -149,5 +149,6 @@ size_t shim_usable_size(void *pointer)
 
 bool shim_owns(const void *pointer)
 {
-    return address_map_get(pointer) || jemalloc_owns(pointer);
+    return address_map_get(pointer) || jemalloc_owns(pointer) ||
+           (process.settings.check && check_owns(pointer));
 }

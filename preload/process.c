@@ -19,6 +19,12 @@ typedef int atfork_function(fork_handler *, fork_handler *, fork_handler *, void
 /* What pthread_atfork() calls.  NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*) */
 MCXT_EXPORT atfork_function __register_atfork;
 
+/* glibc's lock on its list of streams.  NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+
 struct process process;
 
 static struct lock start_lock;
@@ -29,6 +35,7 @@ void process_start(void)
     if (!process.is_started) {
         const struct settings *settings = &process.settings;
         settings_read(&process.settings);
+        process.secret = os_secret();
         process.has_rules = placement_start(settings);
         process.is_plain = settings->policy == POLICY_AUTO && !process.has_rules &&
                            !settings->stats && !settings->check;
@@ -40,10 +47,14 @@ void process_start(void)
     lock_release(&start_lock);
 }
 
-/* In the order that heap/ownership.c sets down. */
+/*
+ * In the order that heap/ownership.c sets down.  The streams come first: fork() is about to
+ * lock them, and their holder may be waiting for a thread that is in malloc.
+ */
 static void before_fork(void)
 {
     process_ensure_started();
+    _IO_list_lock();
     check_before_fork();
     heaps_before_fork();
     lock_acquire(&site_lock);
@@ -67,11 +78,13 @@ static void after_fork(bool in_child)
 static void after_fork_in_parent(void)
 {
     after_fork(false);
+    _IO_list_unlock();
 }
 
 static void after_fork_in_child(void)
 {
     after_fork(true);
+    _IO_list_resetlock();
     report_after_fork();
 }
 

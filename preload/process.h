@@ -12,6 +12,7 @@ struct process {
     bool has_rules;          /* that apply to this program */
     bool is_plain;           /* the policy is auto, and no setting has to see each call */
     _Atomic uint8_t perturb; /* mallopt(M_PERTURB) */
+    uint64_t secret;
     struct settings settings;
 };
 

@@ -7,11 +7,21 @@
 #include "foreign/jemalloc.h"
 #include "foreign/system.h"
 #include "heap/large.h"
+#include "pages/page_heap.h"
 #include "process.h"
+
+bool foreign_is_jemallocs(const void *pointer)
+{
+    if (jemalloc_owns(pointer))
+        return true;
+    if (unlikely(pages_was_released(pointer)))
+        chunk_misused(CHUNK_IS_FREE, pointer);
+    return false;
+}
 
 static void release_foreign(void *pointer)
 {
-    bool is_jemallocs = jemalloc_owns(pointer);
+    bool is_jemallocs = foreign_is_jemallocs(pointer);
     if (process.settings.stats) {
         struct heap *heap = own_heap ? own_heap : &guest_heap;
         struct heap_counters *counters = &heap->counters;
@@ -55,7 +65,8 @@ void release_any(void *pointer, struct span *span)
 size_t usable_size_unchecked(void *pointer, const struct span *span)
 {
     if (!span)
-        return jemalloc_owns(pointer) ? jemalloc_usable_size(pointer) : system_usable_size(pointer);
+        return foreign_is_jemallocs(pointer) ? jemalloc_usable_size(pointer)
+                                             : system_usable_size(pointer);
     if (span_is_block(span))
         return chunk_identify(span, pointer).usable;
     large_verify(span, pointer);

@@ -13,6 +13,9 @@ void release_unchecked(void *pointer, struct span *span);
 /* The same way, for a pointer's size. */
 size_t usable_size_unchecked(void *pointer, const struct span *span);
 
+/* Whose a pointer outside the address map is: the private jemalloc's, or else the system's. */
+bool foreign_is_jemallocs(const void *pointer);
+
 /* False, with nothing changed, if there is anything more to this free than a bit and a count. */
 MCXT_FAST bool release_to_slab(struct span *span, const char *pointer)
 {

@@ -17,7 +17,7 @@
 
 void *resize_foreign(void *pointer, size_t size)
 {
-    if (!jemalloc_owns(pointer))
+    if (!foreign_is_jemallocs(pointer))
         return system_realloc(pointer, size);
     void *resized = jemalloc_reallocate(pointer, size);
     return resized ? resized : out_of_memory();
@@ -75,6 +75,8 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
     size_t usable;
     if (likely(span_is_block(span))) {
         struct chunk_ref chunk = chunk_identify(span, pointer);
+        if (unlikely(span_owner(span) & OWNER_REMOTE) && chunk_is_remote(span, pointer))
+            chunk_misused(CHUNK_IS_FREE, pointer);
         if (resize_in_block(span, pointer, &chunk, size))
             return pointer;
         usable = chunk.usable;

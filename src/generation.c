@@ -43,6 +43,11 @@ static struct chunk_info generation_inspect(const struct block *block, uint64_t 
 
 static bool generation_vacate(struct block *block, uint64_t word, uint32_t offset)
 {
+    /* The next header is the first thing that an overrun destroys. */
+    uint32_t end = offset + word_value(word);
+    if (end < ((struct generation_block *)block)->top &&
+        word_distance(chunk_word((char *)block + end)) != end)
+        context_fault("the memory after this chunk was overwritten", (char *)block + offset);
     chunk_set_word((char *)block + offset, word | CHUNK_FREE);
     return false;
 }

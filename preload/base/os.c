@@ -59,6 +59,16 @@ void os_forbid_huge_pages(void *start, size_t size)
     call_kernel(SYS_madvise, start, size, MADV_NOHUGEPAGE, 0, 0);
 }
 
+/* The kernel's read-around stops at the edge of a mapping, and a hint makes the page one. */
+void os_fault_in_alone(const void *address)
+{
+    const void *page = (const void *)align_down((uintptr_t)address, os_page_size());
+    if (call_kernel(SYS_madvise, page, os_page_size(), MADV_RANDOM, 0, 0) != 0)
+        return;
+    (void)*(const volatile char *)address;
+    call_kernel(SYS_madvise, page, os_page_size(), MADV_NORMAL, 0, 0);
+}
+
 bool os_is_readable(const void *address)
 {
     /* Requeueing no waiters does nothing but compare the word, for which the kernel reads it. */

@@ -27,6 +27,9 @@ bool os_discard(void *start, size_t size);
 /* Keeps transparent huge pages from refilling what os_discard() returned. */
 void os_forbid_huge_pages(void *start, size_t size);
 
+/* Faults in a readable page of a file, without the 15 neighbours that the kernel would add. */
+void os_fault_in_alone(const void *address);
+
 /* Whether the aligned word at `address` can be read without a fault. */
 bool os_is_readable(const void *address);
 

@@ -36,6 +36,8 @@ struct heap {
     bool is_plain; /* the policy is auto, and no setting has to see each call */
     uint8_t cold_calls[1 + SMALL_CLASSES];
     uint32_t route_count;
+    int32_t until_clock;    /* bytes of allocation before the time is looked at */
+    uint64_t next_round_at; /* in milliseconds */
     size_t refaulted_bytes; /* not yet reported to the page heap */
     struct lane *common[CLASS_COUNT];
     struct heap_counters counters;
@@ -46,11 +48,9 @@ struct heap {
     struct lane *lanes;
     struct lane **lane_table; /* the lanes outside the common arena, hashed */
     uint32_t lane_count;
-    uint32_t slow_calls;
     size_t held_bytes;
     size_t grown_bytes;  /* faulted in since the blocks were last opened */
     size_t shrunk_bytes; /* freed since it last grew, or swept its current blocks */
-    uint64_t currents_swept_at;
     size_t idle_bytes[QUEUE_COUNT];
     struct ring queues[QUEUE_COUNT];
 

@@ -12,6 +12,7 @@ struct lane {
     uint32_t fuel;
     uint32_t epoch;
     uint32_t sample_at;
+    uint32_t sample_carry;
     uint16_t refusals;
 
     uint16_t size_class;

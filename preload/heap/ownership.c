@@ -38,17 +38,9 @@
 /* A child process leaves an inherited block alone until it has freed this fraction of it. */
 #define INHERITED_ADOPTION_DIVISOR 4
 
-typedef uint32_t __attribute__((may_alias)) remote_link;
-
 static struct heap *heap_of(const struct span *span)
 {
     return (struct heap *)(atomic_load_explicit(&span->owner, memory_order_acquire) & ~OWNER_FLAGS);
-}
-
-/* Encoded, so that a write after free gives an offset outside the block. */
-static uint32_t link_mask(const struct span *span)
-{
-    return (uint32_t)((uintptr_t)span >> 6) * 0x9E3779B1U | 0x40000001U;
 }
 
 /*
@@ -58,15 +50,17 @@ static uint32_t link_mask(const struct span *span)
 static bool push_remote(struct span *span, void *pointer, bool locked)
 {
     struct chunk_ref chunk = chunk_identify(span, pointer);
+    if (chunk_is_remote(span, pointer))
+        chunk_misused(CHUNK_IS_FREE, pointer);
     uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire), pushed;
     do {
         uint32_t units = (uint32_t)(list >> REMOTE_UNITS_SHIFT) + chunk.units;
-        if (list && (uint32_t)list == chunk.offset)
-            chunk_misused(CHUNK_IS_FREE, pointer);
         bool is_last = units >= __atomic_load_n(&chunk.block->live, __ATOMIC_ACQUIRE);
-        if (locked ? is_last && !block_is_current(chunk.block) : is_last || !list)
+        if (locked ? is_last && !block_is_current(chunk.block) : is_last || !list) {
+            *(remote_link *)pointer = 0; /* An earlier attempt may have left a link. */
             return false;
-        *(remote_link *)pointer = (uint32_t)list ^ link_mask(span);
+        }
+        *(remote_link *)pointer = (uint32_t)list ^ remote_link_mask(pointer);
         pushed = (uint64_t)units << REMOTE_UNITS_SHIFT | chunk.offset;
     } while (!atomic_compare_exchange_weak_explicit(&span->remote, &list, pushed,
                                                     memory_order_acq_rel, memory_order_acquire));
@@ -85,9 +79,10 @@ static bool collect(struct heap *heap, struct span *span)
     for (uint32_t units = 0; units < total;) {
         char *pointer = span->start + offset;
         struct chunk_ref chunk = chunk_identify(span, pointer);
-        offset = *(remote_link *)pointer ^ link_mask(span);
-        if (offset >= span->size)
+        if (!chunk_is_remote(span, pointer))
             context_fault("freed memory was overwritten", pointer);
+        offset = (uint32_t)(*(remote_link *)pointer ^ remote_link_mask(pointer));
+        *(remote_link *)pointer = 0;
         chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
         units += chunk.units;
     }

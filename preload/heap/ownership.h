@@ -4,6 +4,7 @@
 
 #include "heap/chunk_ref.h"
 #include "heap/lane.h"
+#include "process.h"
 
 /* In the low bits of a span's `owner`.  Either keeps the owner off its fast path. */
 #define OWNER_REMOTE ((uintptr_t)1)
@@ -25,6 +26,22 @@ static inline void span_set_owner(struct span *span, const struct heap *heap, ui
 MCXT_FAST bool span_is_biased_to(const struct span *span, const struct heap *heap)
 {
     return span_owner(span) == (uintptr_t)heap;
+}
+
+/*
+ * A chunk on a remote list still looks live to its block.  Its first word has the offset of the
+ * next one under a secret mask, which data cannot resemble and a stray write cannot imitate.
+ */
+typedef uint64_t __attribute__((may_alias)) remote_link;
+
+MCXT_FAST uint64_t remote_link_mask(const void *pointer)
+{
+    return process.secret ^ (uintptr_t)pointer;
+}
+
+MCXT_FAST bool chunk_is_remote(const struct span *span, const void *pointer)
+{
+    return (*(const remote_link *)pointer ^ remote_link_mask(pointer)) < span->size;
 }
 
 /* Frees a pointer into any block.  Takes what locks it needs, as do the next three. */

@@ -6,12 +6,23 @@
 #include "heap/residency.h"
 #include "heap/route.h"
 #include "heap/sweep.h"
+#include "pages/page_heap.h"
 
 /*
  * Opening a block costs its owner one lock at the next free.  Doing it once for this much
  * growth keeps that far below the cost of the page faults.
  */
 #define GROWTH_PER_OPENING (1 * MIB)
+
+/*
+ * A thread that is allocating collects and sweeps its whole heap this often, which takes what
+ * the quicker checks leave.  If it all has to be faulted back, that is 1% of the time for 10 MiB.
+ */
+#define ROUND_PERIOD_MS 500
+
+/* It looks at the clock once in this many bytes, with a call counting for at least a part. */
+#define BYTES_PER_CLOCK ((int32_t)(64 * KIB))
+#define BYTES_PER_CALL 1024
 
 void *out_of_memory(void)
 {
@@ -67,6 +78,8 @@ static bool change_block(struct lane *lane, size_t size, size_t alignment)
     size_t absent = span->size - residency_bytes(span);
     lane_switch_block(lane, block);
     route_note_block(lane, is_new);
+    if (absent && is_new)
+        heap_sweep_for_growth(lane->heap, absent);
     if (absent)
         note_growth(lane, absent);
     return true;
@@ -93,8 +106,26 @@ static MCXT_SLOW void *refill(struct lane *lane, size_t size, size_t alignment)
     return chunk ? chunk : out_of_memory();
 }
 
+static MCXT_SLOW void look_at_clock(struct heap *heap)
+{
+    uint64_t now = os_milliseconds();
+    heap->until_clock = BYTES_PER_CLOCK;
+    pages_tick(now);
+    if (now < heap->next_round_at)
+        return;
+    if (heap->next_round_at) {
+        lock_acquire(&heap->lock);
+        heap_collect(heap);
+        heap_sweep_round(heap);
+        lock_release(&heap->lock);
+    }
+    heap->next_round_at = now + ROUND_PERIOD_MS;
+}
+
 void *lane_allocate(struct lane *lane, size_t size, size_t alignment)
 {
+    if (unlikely((lane->heap->until_clock -= (int32_t)size + BYTES_PER_CALL) < 0))
+        look_at_clock(lane->heap);
     void *chunk = carve(lane, size, alignment);
     return likely(chunk) ? chunk : refill(lane, size, alignment);
 }
@@ -105,5 +136,5 @@ void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size
     struct lane *lane = lane_get(&guest_heap, arena, size_class);
     void *chunk = lane ? allocate_locked(lane, size, alignment) : NULL;
     lock_release(&guest_heap.lock);
-    return chunk ? chunk : out_of_memory();
+    return chunk;
 }

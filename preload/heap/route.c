@@ -13,7 +13,8 @@
 
 /* Growth between samples.  In proportion to the heap, so that only its main sites stand out. */
 #define SAMPLE_INTERVAL_MIN (4 * KIB)
-#define SAMPLE_INTERVAL_DIVISOR 4096
+#define SAMPLE_INTERVAL_MAX (256 * KIB)
+#define SAMPLE_INTERVAL_DIVISOR 1024
 
 /* Samples before a frame's unwind table is read, and before a site gets a lane of some class. */
 #define SAMPLES_PER_FRAME 2
@@ -139,18 +140,29 @@ static void add_route(struct lane *common, const struct site_node *site, struct 
         clear_routes(common);
 }
 
-static void schedule_sample(struct lane *common, uint32_t live)
+static size_t unit_size(const struct lane *lane)
 {
-    size_t bytes = max_size(SAMPLE_INTERVAL_MIN,
-                            SHARED_LOAD(common->heap->held_bytes) / SAMPLE_INTERVAL_DIVISOR);
-    size_t unit = common->size_class == CLASS_MIXED ? 1 : class_size(common->size_class);
-    size_t units = min_size(bytes, common->context.current->size / 2) / unit;
-    common->sample_at = live + (uint32_t)max_size(units, 1);
+    return lane->size_class == CLASS_MIXED ? 1 : class_size(lane->size_class);
+}
+
+/* Samples when the current block's `live` reaches `due`, or that much later in a new block. */
+static void schedule_sample(struct lane *common, size_t due)
+{
+    size_t capacity = common->context.current->size / unit_size(common);
+    common->sample_at = (uint32_t)due;
+    common->sample_carry = (uint32_t)(due > capacity ? due - capacity : 0);
+}
+
+static size_t sample_interval(const struct lane *common)
+{
+    size_t share = SHARED_LOAD(common->heap->held_bytes) / SAMPLE_INTERVAL_DIVISOR;
+    return min_size(max_size(share, SAMPLE_INTERVAL_MIN), SAMPLE_INTERVAL_MAX) / unit_size(common) +
+           1;
 }
 
 struct lane *route_sample(struct lane *common, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    schedule_sample(common, block_live(common->context.current));
+    schedule_sample(common, block_live(common->context.current) + sample_interval(common));
     lock_acquire(&site_lock);
     struct site_node *site = sample_frames((struct frame){pc, sp, fp});
     bool is_busy = site && is_frequent((uintptr_t)site, (uintptr_t)common, SAMPLES_PER_LANE);
@@ -184,7 +196,7 @@ void route_note_block(struct lane *lane, bool is_new)
         return;
     lane->sample_at = UINT32_MAX;
     if (is_new)
-        schedule_sample(lane, 0);
+        schedule_sample(lane, lane->sample_carry);
     set_direct(lane, lane->fuel == 0);
 }
 

@@ -10,12 +10,11 @@
 /* Sweeping a current block for less than this would mostly take pages that are about to be used. */
 #define CURRENT_IDLE_MIN (2 * (size_t)BLOCK_UNIT)
 
-/* Current blocks are swept whenever the heap has shrunk by this much, and once a period. */
+/* Besides on their owner's rounds, current blocks are swept when it has freed this much. */
 #define CURRENTS_SHRINKAGE (1 * MIB)
-#define CURRENTS_PERIOD_MS 1000
 
-/* Reading the clock would double the cost of the cheapest slow paths. */
-#define CALLS_PER_TICK 8
+/* Fragments are not worth a visit until they come to this fraction of what is live. */
+#define IDLE_DIVISOR 8
 
 #define NEVER (-1)
 
@@ -97,10 +96,7 @@ static void set_watch(struct span *span)
 void span_reassess(struct heap *heap, struct span *span)
 {
     size_t idle = estimate_idle(span);
-
-    /* Fragments in a block that is still mostly full are not worth a visit. */
-    size_t live = span_live_bytes(span);
-    set_idle(heap, span, idle >= live / 4 ? idle : 0);
+    set_idle(heap, span, idle >= span_live_bytes(span) / IDLE_DIVISOR ? idle : 0);
     set_watch(span);
     span_requeue(heap, span);
 }
@@ -200,15 +196,21 @@ static size_t sweep_currents(struct heap *heap, bool forget)
     return bytes;
 }
 
-static void tick(struct heap *heap)
+void heap_sweep_for_growth(struct heap *heap, size_t bytes)
 {
-    uint64_t now = os_milliseconds();
-    pages_tick(now);
-    if (now - heap->currents_swept_at < CURRENTS_PERIOD_MS)
-        return;
-    if (heap->currents_swept_at)
-        sweep_currents(heap, true);
-    heap->currents_swept_at = now;
+    for (enum heap_queue queue = QUEUE_BIASED_IDLE; queue <= QUEUE_OPEN_IDLE; queue++) {
+        size_t keep = heap->idle_bytes[queue] - min_size(heap->idle_bytes[queue], bytes);
+        while (heap->idle_bytes[queue] > max_size(keep, IDLE_FLOOR))
+            sweep_oldest(heap, queue);
+    }
+}
+
+void heap_sweep_round(struct heap *heap)
+{
+    for (enum heap_queue queue = QUEUE_BIASED_IDLE; queue <= QUEUE_OPEN_IDLE; queue++)
+        while (heap_oldest_span(heap, queue))
+            sweep_oldest(heap, queue);
+    sweep_currents(heap, true);
 }
 
 void heap_tidy(struct heap *heap)
@@ -223,8 +225,6 @@ void heap_tidy(struct heap *heap)
     }
     if (heap->shrunk_bytes >= CURRENTS_SHRINKAGE && heap->shrunk_bytes >= pages_cache_limit())
         sweep_currents(heap, false);
-    if (++heap->slow_calls % CALLS_PER_TICK == 0)
-        tick(heap);
 }
 
 struct full_sweep {

@@ -32,6 +32,12 @@ void span_begin_use(struct heap *heap, struct span *span);
 /* Ends a slow path: sweeps whatever is due, among the blocks that the caller may touch. */
 void heap_tidy(struct heap *heap);
 
+/* For the owner.  Makes up for faulting in `bytes` by sweeping as much, if there is that. */
+void heap_sweep_for_growth(struct heap *heap, size_t bytes);
+
+/* For the owner, now and then: sweeps the current blocks and every queued one. */
+void heap_sweep_round(struct heap *heap);
+
 /* Sweeps all of those, due or not.  Returns the bytes given back. */
 size_t heap_sweep_all(struct heap *heap);
 

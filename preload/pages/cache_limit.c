@@ -3,6 +3,13 @@
 /* A limit that had to grow is trusted for this long, so that it does not see-saw. */
 #define HOLD (5 * CACHE_PERIOD)
 
+/* Faulting this much back in takes about 4% of a period. */
+#define TRADE_PER_PERIOD (8 * MIB)
+
+/* A change of phase may trade a whole cache at once; a loop goes on doing so, and is excused. */
+#define TRADE_BURST (2 * CACHE_MAX)
+#define TRADE_PAUSE (20 * CACHE_PERIOD)
+
 /* Threads read the clock before they queue for the lock, so `now` may be the earlier one. */
 static uint64_t since(uint64_t then, uint64_t now)
 {
@@ -33,6 +40,18 @@ void cache_limit_note_fault(struct cache_limit *limit, size_t bytes, uint64_t no
     limit->regretted_at = now;
 }
 
+bool cache_limit_may_trade(const struct cache_limit *limit, uint64_t now)
+{
+    return now >= limit->trading_resumes && limit->floor == 0;
+}
+
+void cache_limit_note_trade(struct cache_limit *limit, size_t bytes, uint64_t now)
+{
+    limit->traded += bytes;
+    if (limit->traded > TRADE_BURST)
+        limit->trading_resumes = now + TRADE_PAUSE;
+}
+
 /* Halves the limit for each period gone by, but not below what the program drew on. */
 static void decay(struct cache_limit *limit, uint64_t periods)
 {
@@ -47,6 +66,7 @@ void cache_limit_note_level(struct cache_limit *limit, size_t cached, uint64_t n
     if (periods > 0) {
         if (since(limit->regretted_at, now) > HOLD)
             decay(limit, periods);
+        limit->traded -= min_size(limit->traded, periods * TRADE_PER_PERIOD);
         limit->period_start = now;
         limit->low = limit->high = cached;
     }

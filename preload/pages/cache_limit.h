@@ -26,8 +26,9 @@ struct cache_limit {
     size_t extra;     /* the limit, less CACHE_MIN */
     size_t returned;  /* lately, and not wanted back yet */
     size_t streak;    /* returned since anything was last faulted in */
+    size_t traded;    /* given back to make up for faults, less what time has excused */
     size_t low, high; /* the cache's extremes in this period */
-    uint64_t returned_at, regretted_at, period_start;
+    uint64_t returned_at, regretted_at, period_start, trading_resumes;
 };
 
 static inline size_t cache_limit_bytes(const struct cache_limit *limit)
@@ -37,6 +38,13 @@ static inline size_t cache_limit_bytes(const struct cache_limit *limit)
 
 void cache_limit_note_return(struct cache_limit *limit, size_t bytes, uint64_t now);
 void cache_limit_note_fault(struct cache_limit *limit, size_t bytes, uint64_t now);
+
+/*
+ * A fault that the cache could not prevent is made up for by giving back as much of the cache,
+ * so that the cache never adds to the peak.  False while that would cost too much time.
+ */
+bool cache_limit_may_trade(const struct cache_limit *limit, uint64_t now);
+void cache_limit_note_trade(struct cache_limit *limit, size_t bytes, uint64_t now);
 
 /* Call whenever the cache's size has changed, and now and then when it has not. */
 void cache_limit_note_level(struct cache_limit *limit, size_t cached, uint64_t now);

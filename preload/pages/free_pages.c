@@ -19,6 +19,16 @@ struct run_pool dirty_runs = {.kind = SPAN_DIRTY, .filler = &vacant_span, .ages 
 struct run_pool clean_runs = {.kind = SPAN_CLEAN, .filler = &vacant_span};
 struct run_pool loose_runs = {.kind = SPAN_LOOSE, .ages = &ages};
 
+bool free_pages_cache_has(const char *address)
+{
+    for (struct ring *member = ring_newest(&ages); member; member = ring_older(&ages, member)) {
+        const struct span *run = CONTAINER_OF(member, struct span, age);
+        if (address >= run->start && address < span_end(run))
+            return true;
+    }
+    return false;
+}
+
 static bool map_region(struct span *run, size_t size)
 {
     run->size = align_up(size, os_page_size());

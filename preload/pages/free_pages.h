@@ -17,6 +17,8 @@ static inline size_t cached_bytes(void)
     return dirty_runs.bytes + loose_runs.bytes;
 }
 
+bool free_pages_cache_has(const char *address);
+
 /* Adds a clean run of at least `size` bytes, and more in proportion to `in_use`. */
 bool free_pages_add_region(size_t size, size_t in_use);
 

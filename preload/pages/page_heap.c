@@ -5,10 +5,14 @@
 #include "pages/free_pages.h"
 #include "pages/meta.h"
 
+/* Trading a cache this small would be all system calls. */
+#define TRADE_FLOOR (CACHE_MIN / 4)
+
 struct lock pages_lock;
 
 static struct cache_limit limit;
 static struct page_usage usage;
+static size_t faulted_bytes; /* by the change under way */
 
 /* Copies of the limit, for those who look without the lock. */
 static _Atomic size_t limit_bytes = CACHE_MIN;
@@ -16,17 +20,20 @@ static _Atomic uint64_t period_start;
 
 static _Atomic size_t idle_bytes;
 
-static size_t bytes_in_use(void)
-{
-    return usage.cut_bytes + usage.mapping_bytes;
-}
+static const void *_Atomic released_starts[16];
+static unsigned released_count;
 
 static void note_peaks(void)
 {
-    usage.peak_bytes = max_size(usage.peak_bytes, bytes_in_use());
     usage.peak_cut_bytes = max_size(usage.peak_cut_bytes, usage.cut_bytes);
     usage.peak_mapping_bytes = max_size(usage.peak_mapping_bytes, usage.mapping_bytes);
     usage.peak_mapping_count = max_size(usage.peak_mapping_count, usage.mapping_count);
+}
+
+static void note_fault(size_t bytes, uint64_t now)
+{
+    cache_limit_note_fault(&limit, bytes, now);
+    faulted_bytes += bytes;
 }
 
 static void evict(size_t keep, uint64_t now)
@@ -45,11 +52,13 @@ static void settle_and_unlock(uint64_t now)
     while (cached_bytes() > cache_limit_bytes(&limit))
         evict(cache_limit_bytes(&limit) - CACHE_MIN / 2, now);
 
-    /* The cache is not worth a new peak: give back what this growth could not make use of. */
+    size_t faulted = faulted_bytes;
+    faulted_bytes = 0;
+    if (faulted && cached_bytes() > TRADE_FLOOR && cache_limit_may_trade(&limit, now)) {
+        size_t keep = cached_bytes() - min_size(faulted, cached_bytes() - TRADE_FLOOR);
+        cache_limit_note_trade(&limit, free_pages_evict(keep), now);
+    }
     note_peaks();
-    size_t headroom = usage.peak_bytes - bytes_in_use() + usage.peak_bytes / 64 + CACHE_MIN;
-    if (cached_bytes() > max_size(headroom, limit.floor))
-        evict(headroom - CACHE_MIN / 2, now);
 
     atomic_store_explicit(&limit_bytes, cache_limit_bytes(&limit), memory_order_relaxed);
     atomic_store_explicit(&period_start, limit.period_start, memory_order_relaxed);
@@ -74,7 +83,7 @@ static bool acquire_cut(struct span *span, size_t size, size_t *dirty, uint64_t 
         while (!(run = runs_find(pool, size)))
             if (!free_pages_add_region(size, usage.cut_bytes))
                 return false;
-        cache_limit_note_fault(&limit, size, now);
+        note_fault(size, now);
     }
     *dirty = cut_from(pool, run, span, size);
     span->kind = SPAN_CUT;
@@ -94,6 +103,8 @@ static void enter_mapping(struct span *span)
 static void leave_mapping(const struct span *span)
 {
     address_map_set(span->start, BLOCK_UNIT, NULL);
+    atomic_store_explicit(&released_starts[released_count++ % COUNT_OF(released_starts)],
+                          span->start, memory_order_relaxed);
     usage.mapping_bytes -= span->size;
     usage.mapping_count--;
 }
@@ -106,7 +117,7 @@ static bool remap(struct span *span, size_t size, uint64_t now)
         return false;
     address_map_cover(start, BLOCK_UNIT);
     if (size > span->size)
-        cache_limit_note_fault(&limit, size - span->size, now);
+        note_fault(size - span->size, now);
     span->start = start;
     span->size = size;
     return true;
@@ -140,7 +151,7 @@ static bool new_mapping(struct span *span, size_t size, size_t *dirty, uint64_t 
     }
     span->size = size;
     *dirty = 0;
-    cache_limit_note_fault(&limit, size, now);
+    note_fault(size, now);
     return true;
 }
 
@@ -235,7 +246,7 @@ static bool resize_cut(struct span *span, size_t size, uint64_t now)
     if (!extend_into(&dirty_runs, span, size)) {
         if (!extend_into(&clean_runs, span, size))
             return false;
-        cache_limit_note_fault(&limit, size - old_size, now);
+        note_fault(size - old_size, now);
     }
     address_map_set(span->start + old_size, size - old_size, span);
     usage.cut_bytes += size - old_size;
@@ -267,6 +278,19 @@ bool pages_resize(struct span *span, size_t size)
     return resized;
 }
 
+bool pages_was_released(const void *address)
+{
+    bool is_listed = false;
+    for (size_t i = 0; (uintptr_t)address % BLOCK_UNIT == 0 && i < COUNT_OF(released_starts); i++)
+        is_listed |= atomic_load_explicit(&released_starts[i], memory_order_relaxed) == address;
+    if (!is_listed)
+        return false;
+    lock_acquire(&pages_lock);
+    bool is_cached = free_pages_cache_has(address);
+    lock_release(&pages_lock);
+    return is_cached || !os_is_readable(address);
+}
+
 void pages_add_idle(ptrdiff_t bytes)
 {
     atomic_fetch_add_explicit(&idle_bytes, (size_t)bytes, memory_order_relaxed);
@@ -294,7 +318,7 @@ void pages_note_refault(size_t bytes)
 {
     uint64_t now = os_milliseconds();
     lock_acquire(&pages_lock);
-    cache_limit_note_fault(&limit, bytes, now);
+    note_fault(bytes, now);
     settle_and_unlock(now);
 }
 

@@ -28,6 +28,12 @@ void pages_release(struct span *span, bool resident);
 bool pages_resize(struct span *span, size_t size);
 
 /*
+ * Whether an address that is not in the map is the start of a mapping released lately, which
+ * nobody has been given since.  Any other allocator would crash on it without a word.
+ */
+bool pages_was_released(const void *address);
+
+/*
  * The empty pages inside blocks count against the cache too.  Those who hold them report
  * their estimate as it changes, and what they give back and then need again.
  */
@@ -54,7 +60,6 @@ struct page_usage {
     size_t mapping_count;
     size_t cached_bytes;
     size_t peak_cut_bytes, peak_mapping_bytes, peak_mapping_count;
-    size_t peak_bytes; /* of both kinds together */
 };
 
 struct page_usage pages_usage(void);

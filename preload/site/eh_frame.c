@@ -82,6 +82,8 @@ static uintptr_t read_address(struct bytes *bytes, uint8_t encoding)
 static uintptr_t search_table(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t pc)
 {
     struct bytes table = image_bytes_at(image, eh_frame_hdr);
+    if (table.left > 0)
+        image_announce(image, table.next);
     struct table_header header = BYTES_READ(&table, struct table_header);
     if (header.version != 1 || header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return 0;
@@ -95,6 +97,7 @@ static uintptr_t search_table(const struct image *image, uintptr_t eh_frame_hdr,
     for (size_t low = 0; low < high;) {
         size_t middle = low + (high - low) / 2;
         struct table_entry entry;
+        image_announce(image, table.next + middle * sizeof entry);
         memcpy(&entry, table.next + middle * sizeof entry, sizeof entry);
         if (entry.function <= (intptr_t)(pc - eh_frame_hdr)) {
             record = eh_frame_hdr + (uintptr_t)entry.record;
@@ -110,6 +113,8 @@ static uintptr_t search_table(const struct image *image, uintptr_t eh_frame_hdr,
 static struct bytes record_at(const struct image *image, uintptr_t address)
 {
     struct bytes bytes = image_bytes_at(image, address);
+    if (bytes.left > 0)
+        image_announce(image, bytes.next);
     uint32_t length = BYTES_READ(&bytes, uint32_t);
     return bytes_take(&bytes, length);
 }

@@ -15,10 +15,18 @@ struct image {
     uintptr_t bias;
     const Elf64_Phdr *segments;
     size_t segment_count;
+    void (*before_read)(const void *address); /* optional: see image_announce() */
 };
 
 /* From `address` to the end of its segment; a failure if it lies in none. */
 struct bytes image_bytes_at(const struct image *image, uintptr_t address);
+
+/* Says that a page of a large table is about to be read, and perhaps for the first time. */
+static inline void image_announce(const struct image *image, const void *address)
+{
+    if (image->before_read)
+        image->before_read(address);
+}
 
 /* The contents of the first segment of a type, such as PT_DYNAMIC. */
 struct bytes image_segment(const struct image *image, uint32_t type);
