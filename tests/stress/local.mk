@@ -1,0 +1,23 @@
+stress_scripts = tests/stress/bounds.sh tests/stress/out-of-memory.sh tests/stress/races.sh \
+	tests/stress/stress.sh
+TESTS += $(stress_scripts)
+EXTRA_DIST += $(stress_scripts) tests/stress/common.sh tests/stress/sanitizer_maps.c \
+	tests/stress/real-programs tests/stress/samples
+AM_TESTS_ENVIRONMENT += export TEST_CC='$(CC)';
+
+check_PROGRAMS += tests/stress/bounds tests/stress/exhaust tests/stress/faults \
+	tests/stress/fork_stdio tests/stress/stress
+
+# Or the compiler would drop allocations that it can see are unused.
+stress_cflags = $(AM_CFLAGS) -fno-builtin
+
+tests_stress_bounds_CFLAGS = $(stress_cflags)
+tests_stress_exhaust_CFLAGS = $(stress_cflags)
+tests_stress_fork_stdio_CFLAGS = $(stress_cflags)
+
+tests_stress_faults_CFLAGS = $(stress_cflags)
+tests_stress_faults_LDFLAGS = -export-dynamic
+
+tests_stress_stress_SOURCES = tests/stress/stress.c tests/stress/batch.c tests/stress/batch.h \
+	tests/stress/support.h
+tests_stress_stress_CFLAGS = $(stress_cflags)

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Usage: races.sh [SECONDS [SEED]]
+#
+# Runs the stress program on the sources of the shim under ThreadSanitizer, for SECONDS in all.
+set -euo pipefail
+# shellcheck source=tests/stress/common.sh
+source "$(dirname "$0")/common.sh"
+
+root=$(cd "$(dirname "$0")/../.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+read -ra compile <<<"${TEST_CC:-cc} -std=gnu11 -O1 -g -fsanitize=thread -pthread -fno-builtin"
+
+# Older runtimes cannot start where addresses are very random.
+launch=(env)
+setarch -R true 2>/dev/null && launch=(setarch -R env)
+
+if ! echo 'int main(void) { return 0; }' | "${compile[@]}" -xc - -o "$work/probe" ||
+    ! "${launch[@]}" "$work/probe"; then
+    echo "ThreadSanitizer is missing, or cannot start here"
+    exit 77
+fi
+
+# jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
+sources=("$root"/tests/stress/{stress,batch,sanitizer_maps}.c
+    "$root"/src/{aset,bump,context,generation,slab}.c
+    "$root"/preload/*.c "$root"/preload/foreign/{exports,system,jemalloc_absent}.c)
+for folder in "$root"/preload/*/; do
+    [[ $folder == */foreign/ ]] || sources+=("$folder"*.c)
+done
+
+# With every name but main made local, the test calls the shim and libc keeps the sanitizer's malloc.
+cd "$work"
+for source in "${sources[@]}"; do
+    name=${source#"$root"/}
+    printf '%s\0-o\0%s\0' "$source" "${name//\//-}.o"
+done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_SHIM \
+    -I"$root"/{include,src,preload}
+objcopy --redefine-sym syscall=visible_syscall preload-base-os.c.o
+ld -r ./*.o -o whole
+objcopy --keep-global-symbol=main whole
+"${compile[@]}" whole -o stress
+
+export TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0'
+
+settings=(MCXT_POLICY={auto,auto} "${types[@]/#/MCXT_POLICY=}" "${mixed_rules/jemalloc/auto}" MCXT_CHECK=1)
+each=$(((${1:-16} + ${#settings[@]} - 1) / ${#settings[@]}))
+seed=${2:-1}
+for setting in "${settings[@]}"; do
+    echo "== $setting"
+    attempt "${launch[@]}" "$setting" ./stress "$each" $((seed++))
+done
+finish
