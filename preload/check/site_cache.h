@@ -1,9 +1,9 @@
 /*
  * Finding the site of every allocation, which would be most of MCXT_CHECK's cost.
  *
- * The tree's own table is kept small, so a search probes it an unpredictable number of times.
- * This is a sparse, direct-mapped cache in front of it.  With every branch going the same way,
- * the processor overlaps the walk with the program's next instructions.
+ * A walk through the tree's table is a chain of cache misses, each waiting for the last.  But a
+ * call from the same place at the same depth of stack nearly always has the same callers.  So the
+ * nodes of the last such call are kept as a guess, fetched all at once, and only confirmed.
  */
 #ifndef MCXT_SITE_CACHE_H
 #define MCXT_SITE_CACHE_H
