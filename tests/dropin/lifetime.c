@@ -1,0 +1,208 @@
+/* The first and last moments of a process, and the libraries that come and go in between. */
+#include "lifetime.h"
+
+#include <link.h>
+#include <unwind.h>
+
+void __register_frame(void *tables);
+void __deregister_frame(void *tables);
+
+static void *early_blocks[20];
+static void *kept_until_exit;
+static int handler_calls;
+static pthread_mutex_t program_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void *allocate_early(void *unused)
+{
+    for (size_t i = 0; i < COUNT(early_blocks); i++)
+        early_blocks[i] = filled((size_t)8 << i, (int)i);
+    return unused;
+}
+
+static void allocate_in_handler(void)
+{
+    churn(++handler_calls, 300);
+}
+
+static void lock_program(void)
+{
+    pthread_mutex_lock(&program_lock);
+}
+
+static void unlock_program(void)
+{
+    pthread_mutex_unlock(&program_lock);
+}
+
+void before_the_shim_starts(const char *case_name)
+{
+    if (strcmp(case_name, "blocks_from_before_the_constructor") == 0) {
+        for (int i = 0; i < 100; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "EARLY_%d", i);
+            setenv(name, "1", 1);
+        }
+        join(spawn(allocate_early, NULL));
+    } else if (strcmp(case_name, "fork_handlers_allocate") == 0) {
+        /* Enough that glibc has to allocate for its list of them. */
+        for (int i = 0; i < 100; i++)
+            pthread_atfork(NULL, NULL, NULL);
+        pthread_atfork(allocate_in_handler, allocate_in_handler, allocate_in_handler);
+    } else if (strcmp(case_name, "fork_handlers_wait_for_a_thread_that_allocates") == 0) {
+        pthread_atfork(lock_program, unlock_program, unlock_program);
+    } else if (strcmp(case_name, "fork_before_the_constructor") == 0) {
+        run_in_child(allocate_in_handler);
+        allocate_in_handler();
+        run_in_child(allocate_in_handler);
+    }
+}
+
+void after_the_shim_stops(void)
+{
+    if (!kept_until_exit)
+        return;
+    churn(1, 2000);
+    require(holds(kept_until_exit, 5000, 'k'));
+    free(kept_until_exit);
+    _exit(0);
+}
+
+CASE(blocks_from_before_the_constructor, ALWAYS)
+{
+    for (size_t i = 0; i < COUNT(early_blocks); i++) {
+        size_t size = (size_t)8 << i;
+        require(malloc_usable_size(early_blocks[i]) >= size);
+        void *block = realloc(early_blocks[i], size + 100);
+        require(holds(block, size, (int)i));
+        free(block);
+    }
+    require(getenv("EARLY_99"));
+}
+
+CASE(fork_before_the_constructor, ALWAYS)
+{
+    require(handler_calls == 1);
+}
+
+static void *allocate_for_ever(void *unused)
+{
+    for (unsigned seed = 0;; seed++) {
+        lock_program();
+        churn(seed, 50);
+        unlock_program();
+        usleep(50);
+    }
+    return unused;
+}
+
+static void expect_two_handler_calls(void)
+{
+    require(handler_calls == 2);
+}
+
+CASE(fork_handlers_allocate, ALWAYS)
+{
+    spawn(allocate_for_ever, NULL);
+    run_in_child(expect_two_handler_calls);
+    expect_two_handler_calls();
+}
+
+CASE(fork_handlers_wait_for_a_thread_that_allocates, ALWAYS)
+{
+    spawn(allocate_for_ever, NULL);
+    for (int i = 0; i < 10; i++)
+        run_in_child(allocate_in_handler);
+}
+
+/* Only the last destructor can turn this into a success. */
+CASE(the_heap_outlasts_the_destructor, ALWAYS)
+{
+    kept_until_exit = filled(5000, 'k');
+    spawn(allocate_for_ever, NULL);
+    usleep(5000);
+    exit(CASE_FAILED);
+}
+
+CASE(the_environment_is_cleared, ALWAYS)
+{
+    require(clearenv() == 0);
+    churn(1, 1000);
+    join(spawn(allocate_early, NULL));
+}
+
+/* Each copy is a library of its own to the loader. */
+static int copy_of_plugin(void)
+{
+    static char image[MIB];
+    Dl_info info;
+    void *plugin = load_module("tls_plugin");
+    require(dladdr(find_symbol(plugin, "make"), &info));
+    int original = open(info.dli_fname, O_RDONLY), copy = memfd_create("plugin", 0);
+    ssize_t size = read(original, image, sizeof image);
+    require(size > 0 && write(copy, image, size) == size);
+    require(close(original) == 0 && dlclose(plugin) == 0);
+    return copy;
+}
+
+/* With this many, the loader allocates as it rebuilds each thread's table of TLS blocks. */
+CASE(plugins_with_tls_come_and_go, ALWAYS)
+{
+    char paths[24][32];
+    void *plugins[COUNT(paths)], *blocks[COUNT(paths)];
+    for (size_t i = 0; i < COUNT(paths); i++)
+        snprintf(paths[i], sizeof paths[i], "/proc/self/fd/%d", copy_of_plugin());
+    for (size_t round = 0; round < 15; round++) {
+        for (size_t i = 0; i < COUNT(paths); i++) {
+            require(plugins[i] = dlopen(paths[i], RTLD_NOW));
+            void *(*make)(size_t) = find_symbol(plugins[i], "make");
+            blocks[i] = make(500 * round + i);
+        }
+        for (size_t i = 0; i < COUNT(paths); i++) {
+            require(dlclose(plugins[i]) == 0 && holds(blocks[i], 500 * round + i, 1));
+            free(blocks[i]);
+        }
+    }
+    expect_peak_below(24 * MIB, ALWAYS);
+}
+
+static _Unwind_Reason_Code count_frame(struct _Unwind_Context *context, void *frames)
+{
+    (void)context;
+    ++*(int *)frames;
+    return _URC_NO_REASON;
+}
+
+/* libgcc sorts the tables that a JIT registers with malloc, while it holds its own lock. */
+CASE(the_unwinder_allocates_under_its_lock, ALWAYS)
+{
+    struct dl_find_object self;
+    require(_dl_find_object(count_frame, &self) == 0);
+    int32_t *offset = (int32_t *)self.dlfo_eh_frame + 1;
+    void *tables = (char *)offset + *offset;
+    for (int i = 0; i < 300; i++) {
+        int frames = 0;
+        __register_frame(tables);
+        _Unwind_Backtrace(count_frame, &frames);
+        __deregister_frame(tables);
+        require(frames > 1);
+    }
+}
+
+static void *make_a_site_busy(void *unused)
+{
+    for (int i = 0; i < 20000; i++)
+        filled(100, 1);
+    return unused;
+}
+
+static int wait_for_a_thread(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)module, (void)size;
+    join(spawn(make_a_site_busy, unused));
+    return 1;
+}
+
+CASE(malloc_does_not_wait_for_the_loader, ALWAYS)
+{
+    require(dl_iterate_phdr(wait_for_a_thread, NULL) == 1);
+}

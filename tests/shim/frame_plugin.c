@@ -1,0 +1,15 @@
+/* Built twice.  Both frame sizes need a 32-bit constant, so the code has the same layout. */
+#include <stdlib.h>
+
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 1024
+#endif
+
+__attribute__((visibility("default"))) void *plugin_allocate(size_t size);
+
+void *plugin_allocate(size_t size)
+{
+    void *volatile frame[FRAME_BYTES / sizeof(void *)];
+    frame[0] = malloc(size);
+    return frame[0];
+}

@@ -1,0 +1,166 @@
+/* Frame walks where a careless one would read what is not there. */
+#include <signal.h>
+#include <ucontext.h>
+
+#include "../dropin/cases.h"
+#include "chunk.h"
+
+#define WALKING (CONTEXTS | CHECKED | RULED)
+
+/* Enough growth for any site to count as busy. */
+static void *blocks[20000];
+
+static void *(*allocator)(size_t) = malloc;
+
+static void allocate_a_burst(void)
+{
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        blocks[i] = memset(allocator(100), (int)i, 100);
+}
+
+static void verify_and_free_the_burst(void)
+{
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        require(holds(blocks[i], 100, (int)i));
+    free_all(blocks, COUNT(blocks));
+}
+
+static ucontext_t scheduler;
+
+static void make_coroutine(ucontext_t *context, void (*body)(void), size_t stack_size)
+{
+    getcontext(context);
+    context->uc_stack = (stack_t){.ss_sp = guarded_stack(stack_size), .ss_size = stack_size};
+    context->uc_link = &scheduler;
+    makecontext(context, body, 0);
+}
+
+static void run_as_coroutine(void (*body)(void), size_t stack_size)
+{
+    ucontext_t context;
+    make_coroutine(&context, body, stack_size);
+    swapcontext(&scheduler, &context);
+}
+
+/* There are fewer than four frames on this stack, and the site is known from a deeper one. */
+CASE(at_the_top_of_a_coroutine_stack, WALKING)
+{
+    allocate_a_burst();
+    verify_and_free_the_burst();
+    run_as_coroutine(allocate_a_burst, 16 * KIB);
+    verify_and_free_the_burst();
+}
+
+static ucontext_t coroutines[16];
+static size_t running;
+
+static void allocate_and_yield(void)
+{
+    for (size_t id = running;;) {
+        void *block = filled(300, (int)id);
+        churn(id, 50);
+        swapcontext(&coroutines[id], &scheduler);
+        require(holds(block, 300, (int)id));
+        free(block);
+    }
+}
+
+static void *resume_all(void *unused)
+{
+    for (running = 0; running < COUNT(coroutines); running++)
+        swapcontext(&scheduler, &coroutines[running]);
+    return unused;
+}
+
+CASE(coroutines_move_between_threads, ALWAYS)
+{
+    for (size_t i = 0; i < COUNT(coroutines); i++)
+        make_coroutine(&coroutines[i], allocate_and_yield, 16 * KIB);
+    for (int round = 0; round < 20; round++)
+        join(spawn(resume_all, NULL));
+}
+
+static void allocate_in_handler(int number)
+{
+    (void)number;
+    allocate_a_burst();
+}
+
+CASE(in_a_signal_handler, WALKING)
+{
+    stack_t stack = {.ss_sp = guarded_stack(64 * KIB), .ss_size = 64 * KIB};
+    require(sigaltstack(&stack, NULL) == 0);
+    for (int on_own_stack = 0; on_own_stack < 2; on_own_stack++) {
+        struct sigaction action = {.sa_handler = allocate_in_handler,
+                                   .sa_flags = on_own_stack ? SA_ONSTACK : 0};
+        require(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+        verify_and_free_the_burst();
+    }
+}
+
+/* Code in no ELF object, with no unwind table, that keeps a plain number in the frame pointer. */
+CASE(from_generated_code, ALWAYS)
+{
+#ifdef __x86_64__
+    /* push %rbp; mov $16, %ebp; call *%rsi; pop %rbp; ret */
+    static const unsigned char stub[16] = {0x55, 0xbd, 16, 0, 0, 0, 0xff, 0xd6, 0x5d, 0xc3};
+    typedef void *stub_function(size_t size, void *(*allocate)(size_t));
+    size_t size = COUNT(blocks) * sizeof stub;
+    char *code = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        memcpy(code + i * sizeof stub, stub, sizeof stub);
+    if (mprotect(code, size, PROT_READ | PROT_EXEC))
+        skip("needs executable anonymous memory");
+
+    /* Every other call is from the first stub, which makes that one busy. */
+    for (size_t i = 0; i < COUNT(blocks); i++) {
+        stub_function *call = (stub_function *)(code + i % 2 * i * sizeof stub);
+        blocks[i] = memset(call(100, malloc), (int)i, 100);
+    }
+    munmap(code, size);
+    verify_and_free_the_burst();
+    expect_peak_below(24 * MIB, ALWAYS);
+#else
+    skip("needs x86-64");
+#endif
+}
+
+/* The two plugins have the same code, but the step out of one's frame overshoots the other's. */
+static void allocate_in_a_replaced_library(void (*inspect)(enum method_id))
+{
+    void *plugin = load_module("deep_frame");
+    void *(*first)(size_t) = allocator = find_symbol(plugin, "plugin_allocate");
+    run_as_coroutine(allocate_a_burst, MIB);
+    inspect(METHOD_ASET);
+    verify_and_free_the_burst();
+    require(dlclose(plugin) == 0);
+
+    allocator = find_symbol(load_module("shallow_frame"), "plugin_allocate");
+    if (allocator != first)
+        skip("the second library went to another address");
+    run_as_coroutine(allocate_a_burst, 16 * KIB);
+    inspect(METHOD_GENERATION);
+    verify_and_free_the_burst();
+}
+
+static void accept_any_type(enum method_id method)
+{
+    (void)method;
+}
+
+static void expect_type(enum method_id method)
+{
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        require(word_method(chunk_word(blocks[i])) == method);
+}
+
+CASE(a_library_is_replaced_at_the_same_address, WALKING)
+{
+    allocate_in_a_replaced_library(accept_any_type);
+}
+
+CASE(rules_follow_a_replaced_library, AUTO,
+     "MCXT_RULES=aset lib=deep_frame*; generation lib=shallow_frame*")
+{
+    allocate_in_a_replaced_library(expect_type);
+}

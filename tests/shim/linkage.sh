@@ -1,0 +1,34 @@
+#!/bin/sh
+# What the shim needs from other libraries, and what it offers them.
+set -eu
+shim=${TEST_SHIM:?names the shim to test}
+export LC_ALL=C
+
+# same WHAT EXPECTED ACTUAL
+same() {
+    [ "$2" = "$3" ] && return
+    printf '%s\nexpected: %s\n  actual: %s\n' "$1" "$2" "$3"
+    exit 1
+}
+
+words() {
+    tr -s ' \n' '\n' | sort | paste -s -d ' ' -
+}
+
+# The loader is part of libc, and in every process already.
+same 'The shim needs only libc.' libc.so.6 \
+    "$(readelf -d "$shim" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | grep -v '^ld' | words)"
+
+same 'Dynamic TLS may allocate.' '' \
+    "$(nm -D --undefined-only "$shim" | grep __tls_get_addr || true)"
+
+# Each is a promise for good, and has its place in docs/compatibility.md.
+exported='malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc cfree
+    reallocarray malloc_usable_size malloc_trim mallopt mallinfo mallinfo2 malloc_stats malloc_info
+    __libc_malloc __libc_free __libc_calloc __libc_realloc __libc_memalign __libc_valloc
+    __libc_pvalloc __libc_mallopt __libc_mallinfo
+    mallocx rallocx xallocx sallocx dallocx sdallocx nallocx
+    dlclose __register_atfork'
+case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen" ;; esac
+same 'The exported names have changed.' "$(echo "$exported" | words)" \
+    "$(nm -D --defined-only "$shim" | awk '{ print $3 }' | words)"
