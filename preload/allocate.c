@@ -12,10 +12,14 @@
 #include "process.h"
 
 /*
- * Under `auto` a size is served by the common aset until a thread has asked for it this
- * often.  A slab takes at least a page, and most threads use most sizes hardly at all.
+ * Under `auto` a size is served by the aset until a thread has asked for it often.  A slab
+ * costs a few part-filled pages for each thread and site, and the header that it saves matters
+ * less the larger the chunk: so from 48 calls for the smallest sizes to 4,096 for the largest.
  */
-#define COLD_CALLS 48
+static unsigned calls_before_slab(unsigned size_class)
+{
+    return (unsigned)max_size(48, (size_t)size_class * size_class);
+}
 
 static void count_served(enum policy type, size_t size)
 {
@@ -51,7 +55,7 @@ static void *allocate_in_jemalloc(const struct request *request)
 static bool is_cold(struct heap *heap, unsigned size_class)
 {
     if (common_arena.policy != POLICY_AUTO || size_class == CLASS_MIXED ||
-        heap->cold_calls[size_class] >= COLD_CALLS)
+        heap->cold_calls[size_class] >= calls_before_slab(size_class))
         return false;
     heap->cold_calls[size_class]++;
     return true;
@@ -60,10 +64,10 @@ static bool is_cold(struct heap *heap, unsigned size_class)
 /* For a call that no rule has placed. */
 static struct lane *choose_lane(struct heap *heap, unsigned size_class, struct frame frame)
 {
-    struct lane *common = heap->common[size_class];
-    if (common)
-        return route_choose(common, frame);
-    return lane_get_own(heap, &common_arena, is_cold(heap, size_class) ? CLASS_MIXED : size_class);
+    if (!heap->common[size_class] && is_cold(heap, size_class))
+        size_class = CLASS_MIXED;
+    struct lane *common = lane_get_own(heap, &common_arena, size_class);
+    return common ? route_choose(common, frame) : NULL;
 }
 
 /* For a thread with no heap of its own, where a slab for each size would be a waste. */

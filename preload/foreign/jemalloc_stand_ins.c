@@ -90,3 +90,12 @@ void stand_in_unreachable(void)
 {
     message_fatal("the built-in jemalloc used a feature that is switched off");
 }
+
+/*
+ * jemalloc waits for ever for the thread that began its start, even if that failed.  Starts
+ * are serialised already, so to it every thread is the same one.
+ */
+unsigned long stand_in_pthread_self(void)
+{
+    return 1;
+}

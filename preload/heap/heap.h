@@ -34,7 +34,7 @@ struct heap {
     /* The owner's alone.  `direct` has a class's slab while no call site needs telling apart. */
     struct slab *direct[1 + SMALL_CLASSES];
     bool is_plain; /* the policy is auto, and no setting has to see each call */
-    uint8_t cold_calls[1 + SMALL_CLASSES];
+    uint16_t cold_calls[1 + SMALL_CLASSES];
     uint32_t route_count;
     int32_t until_clock;    /* bytes of allocation before the time is looked at */
     uint64_t next_round_at; /* in milliseconds */

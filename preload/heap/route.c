@@ -22,6 +22,9 @@
 
 #define CANDIDATE_SLOTS_LOG2 9
 
+/* More than one, or two keys that took turns at a slot would cancel each other for ever. */
+#define CLASHES_PER_WEAR 3
+
 /* Bounds on the time of a walk and on the memory of a heap's routes. */
 #define MAX_SIBLINGS 48
 #define MAX_ROUTES 4096
@@ -36,7 +39,7 @@ struct candidate {
 
 static struct candidate candidates[1 << CANDIDATE_SLOTS_LOG2]; /* under site_lock */
 
-/* Counts a sample.  Keys that share a slot wear each other down, so only frequent ones arrive. */
+/* Counts a sample.  Other keys wear a slot's holder down, so only frequent ones arrive. */
 static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
 {
     uint64_t hash = (a * UINT64_C(0xD6E8FEB86659FD93) ^ b) * UINT64_C(0x9E3779B97F4A7C15);
@@ -45,7 +48,8 @@ static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
     if (slot->samples == 0)
         slot->tag = tag;
     if (slot->tag != tag) {
-        slot->samples--;
+        static unsigned clashes;
+        slot->samples -= ++clashes % CLASHES_PER_WEAR == 0;
         return false;
     }
     if (++slot->samples < samples_needed)
