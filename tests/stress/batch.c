@@ -107,7 +107,7 @@ void batch_churn(struct batch *batch, uint64_t *random)
             fill(batch, item, allocate_somehow(size, random), size, random);
         } else if (item->memory && has_room && random_below(random, 3) == 0) {
             resize(batch, item, random);
-        } else {
+        } else if (item->memory) {
             drop(batch, item);
         }
     }

@@ -82,7 +82,7 @@ static void many_threads(void)
         for (size_t i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);
         malloc_trim(0); /* The page cache is not bookkeeping. */
-        expect_growth_within(start, 8 * MIB, "exited");
+        expect_growth_within(start, THREADS * (16 * KIB), "exited");
     }
 }
 

@@ -61,8 +61,8 @@ static unsigned char byte_of(const struct slot *slot)
 
 static void verify(const struct slot *slot)
 {
-    REQUIRE(is_filled_with(slot->memory, slot->size, byte_of(slot)), "%zu bytes have changed",
-            slot->size);
+    REQUIRE(!slot->memory || is_filled_with(slot->memory, slot->size, byte_of(slot)),
+            "%zu bytes have changed", slot->size);
 }
 
 /* A refusal is right only while memory cannot be mapped. */
