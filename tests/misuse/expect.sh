@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The variables are for the tests.
 # Sourced by the misuse tests, which run from the build folder.
 set -u
 ulimit -c 0

@@ -5,6 +5,7 @@
  * and then goes on using the heap.  Prints the address that a message should name, and
  * "survived" if the bug itself did not stop it.
  */
+#include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -47,10 +48,15 @@ static char *blame(char *address)
     return address;
 }
 
+/* On the smallest stack allowed, where reporting a fault must still work. */
 static void in_another_thread(void *(*function)(void *))
 {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, function, NULL) != 0 || pthread_join(thread, NULL) != 0)
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    if (pthread_create(&thread, &attributes, function, NULL) != 0 ||
+        pthread_join(thread, NULL) != 0)
         exit(EXIT_FAILURE);
 }
 
