@@ -4,6 +4,7 @@
 
 #define BATCH_BYTES (4 * MIB)
 #define CHURN_STEPS 2000
+#define RECYCLE_STEPS 12000
 
 /*
  * ThreadSanitizer is slow by the byte, and what it needs is many calls.  In that build an
@@ -137,6 +138,17 @@ void batch_burst(struct batch *batch, uint64_t *random)
         if (!batch->items[i].memory)
             fill(batch, &batch->items[i], sites[random_below(random, COUNT_OF(sites))](wanted),
                  wanted, random);
+    }
+}
+
+void batch_recycle(struct batch *batch, uint64_t *random)
+{
+    size_t size = (size_t)384 << random_below(random, 2);
+    for (int step = 0; step < RECYCLE_STEPS; step++) {
+        struct item *item = &batch->items[random_below(random, 64)];
+        if (item->memory)
+            drop(batch, item);
+        fill(batch, item, malloc(size), size, random);
     }
 }
 

@@ -23,6 +23,9 @@ void batch_churn(struct batch *batch, uint64_t *random);
 /* Fills the empty slots with megabytes of similar sizes from a few call sites. */
 void batch_burst(struct batch *batch, uint64_t *random);
 
+/* Reuses one size for long enough that the shim stops walking frames for it. */
+void batch_recycle(struct batch *batch, uint64_t *random);
+
 /* Frees all but scattered survivors, or everything. */
 void batch_thin(struct batch *batch, uint64_t *random);
 void batch_clear(struct batch *batch);

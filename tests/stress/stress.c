@@ -60,8 +60,10 @@ static void run_episode(struct worker *worker)
     uint64_t *random = &worker->random;
     struct batch *batch = worker->batches[random_below(random, 2)];
     size_t kind = random_below(random, 20);
-    if (kind < 4)
+    if (kind < 3)
         batch_churn(batch, random);
+    else if (kind < 4)
+        batch_recycle(batch, random);
     else if (kind < 8)
         batch_burst(batch, random);
     else if (kind < 11)
