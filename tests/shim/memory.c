@@ -24,7 +24,7 @@ static void prepare(size_t block_size)
     baseline = resident_bytes();
 }
 
-static __attribute__((noinline)) void *build(void *unused)
+static void *build(void *unused)
 {
     fill_all(blocks, count, size);
     require(resident_bytes() > baseline + BURST - SLACK);
@@ -249,17 +249,20 @@ CASE(huge_blocks_are_never_copied, CONTEXTS)
     free(block);
 }
 
-/* The fourth frame above malloc, so that parent and child ask for the same arena. */
-static __attribute__((noinline)) void build_from_one_site(void)
+/* Deep enough that the caller is no part of the site, so all callers share an arena. */
+static __attribute__((noinline)) void build_from_one_site(int depth)
 {
-    build(NULL);
+    if (depth > 0)
+        build_from_one_site(depth - 1);
+    else
+        build(NULL);
     require(holds(blocks[1], size, 1));
 }
 
 static void allocate_an_eighth(void)
 {
     count /= 8;
-    build_from_one_site();
+    build_from_one_site(8);
     size_t own = proc_bytes("/proc/self/smaps_rollup", "Private_Dirty:");
     expect(own < BURST / 8 + SLACK, "the child has %zu KiB of private pages", own / KIB);
 }
@@ -268,7 +271,7 @@ static void allocate_an_eighth(void)
 CASE(a_forked_child_leaves_its_parents_holes_alone, CONTEXTS)
 {
     prepare(500);
-    build_from_one_site();
+    build_from_one_site(8);
     for (size_t i = 0; i < count; i += 8)
         free(blocks[i]);
     run_in_child(allocate_an_eighth);
