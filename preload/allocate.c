@@ -8,6 +8,7 @@
 #include "heap/large.h"
 #include "heap/refill.h"
 #include "heap/route.h"
+#include "pages/page_heap.h"
 #include "placement.h"
 #include "process.h"
 
@@ -109,10 +110,8 @@ static void *allocate_in_arena(struct arena *arena, const struct request *reques
     return large_allocate(arena, size, request->zeroed);
 }
 
-void *allocate_unchecked(const struct request *request)
+static void *place(const struct request *request)
 {
-    if (request->size > REQUEST_MAX)
-        return out_of_memory();
     struct placement placement = {.policy = process.settings.policy};
     if (process.has_rules)
         placement = placement_for(request->size, request->frame);
@@ -126,6 +125,22 @@ void *allocate_unchecked(const struct request *request)
     if (!chunk)
         chunk = allocate_in_arena(&common_arena, request);
     return chunk ? chunk : out_of_memory();
+}
+
+/* Under a ulimit, what one allocator has in stock is what another lacks. */
+static MCXT_COLD void *reclaim_and_place(const struct request *request)
+{
+    pages_unmap_unused();
+    jemalloc_trim();
+    return place(request);
+}
+
+void *allocate_unchecked(const struct request *request)
+{
+    if (request->size > REQUEST_MAX)
+        return out_of_memory();
+    void *chunk = place(request);
+    return likely(chunk) ? chunk : reclaim_and_place(request);
 }
 
 void *allocate_any(const struct request *request)
@@ -150,6 +165,8 @@ void *allocate_routed(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
     struct lane *lane = heap->common[is_small ? small_class(size) : CLASS_MIXED];
     if (unlikely(!lane || !heap->is_plain || size - 1 >= MEDIUM_MAX))
         return allocate_unusual(size, pc, sp, fp);
+    if (lane->fuel == 0)
+        shelf_open(lane);
     lane = route_choose(lane, (struct frame){pc, sp, fp});
     if (is_small && likely(slab_can_take(lane_slab(lane))))
         return slab_take(lane_slab(lane));

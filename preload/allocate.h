@@ -2,7 +2,7 @@
 #ifndef MCXT_ALLOCATE_H
 #define MCXT_ALLOCATE_H
 
-#include "heap/heap.h"
+#include "heap/shelf.h"
 #include "site/site_tree.h"
 
 /* No object can be larger, and below this rounding cannot wrap. */
@@ -24,13 +24,20 @@ void *allocate_unchecked(const struct request *request);
 /* The rest of allocate().  The frame comes apart so that the call can be a jump. */
 void *allocate_routed(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
-/* The slab that can serve this size at once, or NULL. */
-MCXT_FAST struct slab *ready_slab(size_t size)
+/* The inline path: a chunk from the shelf or from the word at the slab's cursor, if there is one.
+ */
+MCXT_FAST bool allocate_at_once(size_t size, void **chunk)
 {
-    if (unlikely(size > SMALL_MAX))
-        return NULL;
-    struct slab *slab = fast_heap->direct[small_class(size)];
-    return likely(slab && slab_can_take(slab)) ? slab : NULL;
+    struct shelf *shelf = likely(size <= SMALL_MAX) ? fast_heap->shelves[small_class(size)] : NULL;
+    if (unlikely(!shelf))
+        return false;
+    if (likely(shelf->count > 0))
+        *chunk = shelf_take(shelf);
+    else if (likely(slab_can_take(shelf->slab)))
+        *chunk = slab_take(shelf->slab);
+    else
+        return false;
+    return true;
 }
 
 MCXT_FAST void *allocate_from(size_t size, struct frame frame)

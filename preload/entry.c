@@ -20,9 +20,9 @@
 
 MCXT_EXPORT void *malloc(size_t size)
 {
-    struct slab *slab = ready_slab(size);
-    if (likely(slab))
-        return slab_take(slab);
+    void *chunk;
+    if (likely(allocate_at_once(size, &chunk)))
+        return chunk;
     return allocate_from(size, CALLER_FRAME());
 }
 
@@ -36,22 +36,22 @@ MCXT_EXPORT void *calloc(size_t count, size_t each)
     size_t size;
     if (unlikely(__builtin_mul_overflow(count, each, &size)))
         return out_of_memory();
-    struct slab *slab = ready_slab(size);
-    if (likely(slab))
-        return memset(slab_take(slab), 0, size);
+    void *chunk;
+    if (likely(allocate_at_once(size, &chunk)))
+        return memset(chunk, 0, size);
 
     /* Only an allocator that knows where the pages came from can leave them untouched. */
     if (unlikely(size > MEDIUM_MAX || !fast_heap->is_plain))
         return allocate_any(&(struct request){size, CHUNK_ALIGNMENT, true, CALLER_FRAME()});
-    void *chunk = allocate_from(size, CALLER_FRAME());
+    chunk = allocate_from(size, CALLER_FRAME());
     return chunk ? memset(chunk, 0, size) : NULL;
 }
 
 MCXT_EXPORT void *realloc(void *pointer, size_t size)
 {
-    struct slab *slab = pointer ? NULL : ready_slab(size);
-    if (slab)
-        return slab_take(slab);
+    void *chunk;
+    if (!pointer && allocate_at_once(size, &chunk))
+        return chunk;
     struct frame frame = CALLER_FRAME();
     return pointer ? resize(pointer, size, frame.pc, frame.sp, frame.fp)
                    : allocate_from(size, frame);
@@ -61,8 +61,8 @@ MCXT_EXPORT void *realloc(void *pointer, size_t size)
 static void *allocate_aligned(size_t alignment, size_t size, struct frame frame)
 {
     if (alignment <= CHUNK_ALIGNMENT) {
-        struct slab *slab = ready_slab(size);
-        return slab ? slab_take(slab) : allocate_from(size, frame);
+        void *chunk;
+        return allocate_at_once(size, &chunk) ? chunk : allocate_from(size, frame);
     }
     if (alignment > SIZE_MAX / 2 + 1) {
         errno = EINVAL;

@@ -18,7 +18,10 @@
 static bool is_switched_off(void)
 {
     process_ensure_started();
-    return process.settings.policy == POLICY_SYSTEM && !process.has_rules;
+    if (process.settings.policy != POLICY_SYSTEM)
+        return false;
+    system_start();
+    return !process.has_rules;
 }
 
 /* `pad` is for the top of a heap that grows with sbrk(), and the shim's has none. */

@@ -25,6 +25,8 @@ shim_sources += \
 	preload/heap/residency.h \
 	preload/heap/route.c \
 	preload/heap/route.h \
+	preload/heap/shelf.c \
+	preload/heap/shelf.h \
 	preload/heap/size_class.h \
 	preload/heap/sweep.c \
 	preload/heap/sweep.h \

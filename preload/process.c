@@ -35,6 +35,7 @@ void process_start(void)
     if (!process.is_started) {
         const struct settings *settings = &process.settings;
         settings_read(&process.settings);
+        heaps_start();
         process.secret = os_secret();
         process.has_rules = placement_start(settings);
         process.is_plain = settings->policy == POLICY_AUTO && !process.has_rules &&
@@ -124,10 +125,20 @@ MCXT_EXPORT int dlclose(void *library)
     return result;
 }
 
+static bool will_use_system(const struct settings *settings)
+{
+    bool is_named = settings->policy == POLICY_SYSTEM;
+    for (size_t i = 0; i < settings->rule_count; i++)
+        is_named |= settings->rules[i].in_program && settings->rules[i].policy == POLICY_SYSTEM;
+    return is_named || !jemalloc_is_built_in();
+}
+
 __attribute__((constructor)) static void construct(void)
 {
     process_ensure_started();
     register_own_handlers_first();
+    if (will_use_system(&process.settings))
+        system_start();
 }
 
 /* The heap itself stays as it is: later destructors, and other threads, still use it. */

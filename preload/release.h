@@ -3,6 +3,7 @@
 #define MCXT_RELEASE_H
 
 #include "heap/ownership.h"
+#include "heap/shelf.h"
 
 /* Frees any pointer under any settings.  `span` is what the address map has for it. */
 void release_any(void *pointer, struct span *span);
@@ -16,15 +17,26 @@ size_t usable_size_unchecked(void *pointer, const struct span *span);
 /* Whose a pointer outside the address map is: the private jemalloc's, or else the system's. */
 bool foreign_is_jemallocs(const void *pointer);
 
-/* False, with nothing changed, if there is anything more to this free than a bit and a count. */
-MCXT_FAST bool release_to_slab(struct span *span, const char *pointer)
+/* False, with nothing changed, if the pointer is suspect or the block has to be looked at. */
+MCXT_FAST bool release_to_slab(const struct heap *heap, struct span *span, char *pointer)
 {
     struct slab_block *block = (struct slab_block *)span_packed_block(span);
-    uint32_t live = block_live(&block->base) - 1, index;
-    if (unlikely((int32_t)live <= span->watch ||
-                 !slab_packed_index(block, span->word, (uint32_t)(pointer - span->start), &index) ||
-                 !slab_give(block, index)))
+    uint32_t index;
+    if (unlikely(!slab_packed_index(block, span->word, (uint32_t)(pointer - span->start), &index) ||
+                 slab_is_vacant(block, index)))
         return false;
+
+    struct shelf *shelf = heap->shelves[span->shelf_class];
+    if (shelf && unlikely(chunk_is_shelved(pointer)))
+        return false;
+    if (shelf && likely(shelf->count < SHELF_CAPACITY)) {
+        shelf_put(shelf, pointer);
+        return true;
+    }
+    uint32_t live = block_live(&block->base) - 1;
+    if (unlikely((int32_t)live <= span->watch))
+        return false;
+    slab_give(block, index);
     block_set_live(&block->base, live);
     return true;
 }
@@ -32,9 +44,11 @@ MCXT_FAST bool release_to_slab(struct span *span, const char *pointer)
 MCXT_FAST void release(void *pointer)
 {
     struct span *span = address_map_get(pointer);
-    if (unlikely(!span || !span_is_biased_to(span, fast_heap)))
+    const struct heap *heap = fast_heap;
+    if (unlikely(!span || !span_is_biased_to(span, heap)))
         release_any(pointer, span);
-    else if (unlikely(word_method(span->word) != METHOD_SLAB || !release_to_slab(span, pointer)))
+    else if (unlikely(word_method(span->word) != METHOD_SLAB ||
+                      !release_to_slab(heap, span, pointer)))
         block_free_biased(span, pointer);
 }
 

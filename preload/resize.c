@@ -12,20 +12,41 @@
 #include "process.h"
 #include "release.h"
 
-/* A chunk that cannot be cut down is copied once it would waste more than this fraction. */
-#define WASTE_DIVISOR 4
+/*
+ * The fraction of a chunk that may be spare, for it to grow into or since it shrank.  A small
+ * one gets more, because it has to be copied to grow at all.
+ */
+#define ROOM_DIVISOR 16
+#define SMALL_ROOM_DIVISOR 4
 
 void *resize_foreign(void *pointer, size_t size)
 {
     if (!foreign_is_jemallocs(pointer))
         return system_realloc(pointer, size);
     void *resized = jemalloc_reallocate(pointer, size);
-    return resized ? resized : out_of_memory();
+    if (resized)
+        return resized;
+    return size <= jemalloc_usable_size(pointer) ? pointer : out_of_memory();
+}
+
+/* A chunk that grows by little will do so again: give it room to, and skip most of the calls. */
+static size_t with_room_to_grow(size_t usable, size_t size)
+{
+    size_t room = usable / (usable <= SMALL_MAX ? SMALL_ROOM_DIVISOR : ROOM_DIVISOR);
+    return size > usable && size < usable + room ? usable + room : size;
+}
+
+static bool is_near_enough(size_t usable, size_t size)
+{
+    size_t spare = usable / (usable <= SMALL_MAX ? SMALL_ROOM_DIVISOR : ROOM_DIVISOR);
+    return size <= usable && usable - size < spare + CHUNK_MIN;
 }
 
 static bool resize_in_aset(struct span *span, void *pointer, const struct chunk_ref *chunk,
                            size_t size)
 {
+    if (word_method(chunk->word) != METHOD_ASET || !span_is_biased_to(span, fast_heap))
+        return false;
     if (size <= chunk->usable) {
         void *rest = aset_split(chunk->block, chunk->offset, size);
         if (rest)
@@ -34,23 +55,16 @@ static bool resize_in_aset(struct span *span, void *pointer, const struct chunk_
     }
     if (size > MEDIUM_MAX || !aset_extend(chunk->block, chunk->offset, size))
         return false;
-    lane_note_written(fast_heap, span, pointer, size, CHUNK_ALIGNMENT);
+    if (span->absent_pages)
+        lane_note_written(fast_heap, span, pointer, size, CHUNK_ALIGNMENT);
     return true;
-}
-
-static bool resize_in_block(struct span *span, void *pointer, const struct chunk_ref *chunk,
-                            size_t size)
-{
-    if (word_method(chunk->word) == METHOD_ASET && span_is_biased_to(span, fast_heap))
-        return resize_in_aset(span, pointer, chunk, size);
-    return size <= chunk->usable &&
-           chunk->usable - size < max_size(chunk->usable / WASTE_DIVISOR, CHUNK_MIN);
 }
 
 static void *move(void *pointer, size_t usable, size_t size, struct frame frame)
 {
-    struct slab *slab = ready_slab(size);
-    void *moved = slab ? slab_take(slab) : allocate_from(size, frame);
+    void *moved;
+    if (!allocate_at_once(size, &moved))
+        moved = allocate_from(size, frame);
     if (unlikely(!moved))
         return size <= usable ? pointer : NULL; /* Shrinking never fails on glibc. */
     memcpy(moved, pointer, min_size(usable, size));
@@ -74,12 +88,15 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
 
     size_t usable;
     if (likely(span_is_block(span))) {
-        struct chunk_ref chunk = chunk_identify(span, pointer);
-        if (unlikely(span_owner(span) & OWNER_REMOTE) && chunk_is_remote(span, pointer))
-            chunk_misused(CHUNK_IS_FREE, pointer);
-        if (resize_in_block(span, pointer, &chunk, size))
-            return pointer;
+        struct chunk_ref chunk = chunk_accept(span, pointer);
+        if (unlikely(chunk_seems_remote(pointer)))
+            block_refuse_if_remote(span, pointer);
         usable = chunk.usable;
+        if (is_near_enough(usable, size))
+            return pointer;
+        size = with_room_to_grow(usable, size);
+        if (resize_in_aset(span, pointer, &chunk, size))
+            return pointer;
     } else {
         large_verify(span, pointer);
         void *resized = large_resize(span, size);

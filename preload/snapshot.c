@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "heap/lane.h"
 #include "heap/residency.h"
+#include "heap/shelf.h"
 #include "pages/meta.h"
 #include "pages/page_heap.h"
 #include "placement.h"
@@ -33,6 +34,7 @@ static void add_lanes(totals_by_type *by_arena, size_t arena_count, struct block
             context_visit_blocks(&lane->context, add_block,
                                  row < arena_count ? &by_arena[row][column] : rest);
         }
+        rest->live_bytes -= min_size(rest->live_bytes, shelves_bytes(heap));
         lock_release(&heap->lock);
     }
 }

@@ -77,33 +77,25 @@ static void *slab_carve(struct mcxt_context *context, size_t size, size_t alignm
     return chunk;
 }
 
-static bool find_index(const struct slab_block *block, uint64_t word, uint32_t offset,
-                       uint32_t *index)
-{
-    if (word & CHUNK_PACKED)
-        return slab_packed_index(block, word, offset, index);
-    *index = word_value(word);
-    return *index < block->capacity;
-}
-
 static struct chunk_info slab_inspect(const struct block *base, uint64_t word, uint32_t offset)
 {
     const struct slab_block *block = (const struct slab_block *)base;
-    uint32_t index;
-    if (!find_index(block, word, offset, &index))
+    if (word & CHUNK_PACKED)
+        return slab_inspect_packed(block, word, offset);
+    if (word_value(word) >= block->capacity)
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
-    if (SHARED_LOAD(block->vacant[index / 64]) >> index % 64 & 1)
+    if (slab_is_vacant(block, word_value(word)))
         return (struct chunk_info){.state = CHUNK_IS_FREE};
-    size_t usable = word & CHUNK_PACKED ? word_value(word)
-                                        : slab_chunk_size((const struct slab *)base->context);
+    size_t usable = slab_chunk_size((const struct slab *)base->context);
     return (struct chunk_info){CHUNK_IS_LIVE, (uint32_t)usable, 1};
 }
 
 static bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
 {
     struct slab_block *block = (struct slab_block *)base;
-    uint32_t index;
-    find_index(block, word, offset, &index);
+    uint32_t index = word_value(word);
+    if (word & CHUNK_PACKED)
+        slab_packed_index(block, word, offset, &index);
     slab_give(block, index);
     return (int32_t)block_live(base) - 1 <= block->threshold;
 }

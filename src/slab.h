@@ -65,6 +65,9 @@ MCXT_FAST char *slab_take(struct slab *slab)
     uint64_t *cursor = slab->vacant, vacant = *cursor;
     struct block *block = slab->base.current;
     char *chunk = slab->chunks + (size_t)(lowest_bit(vacant) * slab->stride);
+
+    /* Nothing here reads the chunk, so the caller's first store would otherwise wait for it. */
+    __builtin_prefetch(chunk, 1);
     SHARED_STORE(*cursor, vacant & (vacant - 1));
     SHARED_STORE(block->live, block->live + 1);
     return chunk;
@@ -82,14 +85,26 @@ MCXT_FAST bool slab_packed_index(const struct slab_block *block, uint64_t word, 
     return (uint32_t)product < word_distance(word) && *index < block->capacity;
 }
 
-/* Marks a chunk vacant.  False, with nothing changed, if it was so already. */
-MCXT_FAST bool slab_give(struct slab_block *block, uint32_t index)
+MCXT_FAST bool slab_is_vacant(const struct slab_block *block, uint32_t index)
 {
-    uint64_t *word = &block->vacant[index / 64], vacant = *word;
-    if (unlikely(vacant >> index % 64 & 1))
-        return false;
-    SHARED_STORE(*word, vacant | (uint64_t)1 << index % 64);
-    return true;
+    return SHARED_LOAD(block->vacant[index / 64]) >> index % 64 & 1;
+}
+
+MCXT_FAST struct chunk_info slab_inspect_packed(const struct slab_block *block, uint64_t word,
+                                                uint32_t offset)
+{
+    uint32_t index;
+    if (unlikely(!slab_packed_index(block, word, offset, &index)))
+        return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    if (unlikely(slab_is_vacant(block, index)))
+        return (struct chunk_info){.state = CHUNK_IS_FREE};
+    return (struct chunk_info){CHUNK_IS_LIVE, word_value(word), 1};
+}
+
+MCXT_FAST void slab_give(struct slab_block *block, uint32_t index)
+{
+    uint64_t *word = &block->vacant[index / 64];
+    SHARED_STORE(*word, *word | (uint64_t)1 << index % 64);
 }
 
 #endif

@@ -211,8 +211,21 @@ struct mallinfo2 system_mallinfo2(void)
     return info;
 }
 
+/* glibc takes any setting but this one, when it is out of range. */
+static bool glibc_accepts(int parameter, int value)
+{
+    return parameter != M_MXFAST || (value >= 0 && (size_t)value <= 80 * sizeof(size_t) / 4);
+}
+
+void system_start(void)
+{
+    ensure_started();
+}
+
 int system_mallopt(int parameter, int value)
 {
+    if (!has_started())
+        return glibc_accepts(parameter, value);
     int accepted = enter()->mallopt(parameter, value);
     leave(NULL);
     return accepted;

@@ -19,7 +19,12 @@ size_t system_usable_size(void *pointer);
 int system_malloc_trim(size_t pad);
 struct mallinfo2 system_mallinfo2(void);
 
+/* Waking glibc's malloc calls getrandom(): do it early if it is going to be needed. */
+void system_start(void);
+
+/* Until then this only gives glibc's verdict on the value. */
 int system_mallopt(int parameter, int value);
+
 void system_malloc_stats(void);
 int system_malloc_info(int options, FILE *stream);
 

@@ -1,6 +1,7 @@
 #include "heap/arena.h"
 
 #include "pages/meta.h"
+#include "process.h"
 
 /* One for each of the most rules there can be, and as many again for sites. */
 #define MAX_ARENAS 20000
@@ -38,6 +39,8 @@ struct arena *arena_newest(void)
 
 void arena_account(struct arena *arena, enum policy type, ptrdiff_t bytes)
 {
+    if (!process.settings.stats)
+        return;
     struct arena_usage *usage = &arena->usage[type - POLICY_ASET];
     size_t held = atomic_fetch_add_explicit(&usage->held, (size_t)bytes, memory_order_relaxed) +
                   (size_t)bytes;

@@ -45,6 +45,7 @@ void arena_add_site(struct arena *arena, const struct site_node *node);
 
 struct arena *arena_newest(void);
 
+/* Only for the report. */
 void arena_account(struct arena *arena, enum policy type, ptrdiff_t bytes);
 
 #endif

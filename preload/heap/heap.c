@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "heap/ownership.h"
+#include "heap/shelf.h"
 #include "pages/meta.h"
 #include "process.h"
 
@@ -88,6 +89,11 @@ static struct heap *take_heap(void)
     return heap;
 }
 
+void heaps_start(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, detach_at_exit) == 0;
+}
+
 void heap_choose_paths(void)
 {
     bool is_watched = process.settings.check || process_perturb_byte();
@@ -103,8 +109,6 @@ struct heap *heap_attach(void)
         return NULL;
     }
     lock_acquire(&list_lock);
-    if (!has_exit_key)
-        has_exit_key = pthread_key_create(&exit_key, detach_at_exit) == 0;
     struct heap *heap = has_exit_key ? take_heap() : NULL;
     lock_release(&list_lock);
     if (!heap)
@@ -119,6 +123,11 @@ struct heap *heap_attach(void)
 
 void heaps_before_fork(void)
 {
+    if (own_heap) {
+        lock_acquire(&own_heap->lock);
+        shelves_close(own_heap); /* In the child, nobody would. */
+        lock_release(&own_heap->lock);
+    }
     lock_acquire(&list_lock);
     for (struct heap *heap = newest; heap; heap = heap->next)
         lock_acquire(&heap->lock);

@@ -31,8 +31,8 @@ struct heap_counters {
 };
 
 struct heap {
-    /* The owner's alone.  `direct` has a class's slab while no call site needs telling apart. */
-    struct slab *direct[1 + SMALL_CLASSES];
+    /* The owner's alone. */
+    struct shelf *shelves[1 + SMALL_CLASSES]; /* those that are open */
     bool is_plain; /* the policy is auto, and no setting has to see each call */
     uint16_t cold_calls[1 + SMALL_CLASSES];
     uint32_t route_count;
@@ -48,7 +48,8 @@ struct heap {
     struct lane *lanes;
     struct lane **lane_table; /* the lanes outside the common arena, hashed */
     uint32_t lane_count;
-    size_t held_bytes;
+    size_t held_bytes; /* the owner also reads it without the lock */
+    ptrdiff_t unreported_idle;
     size_t grown_bytes;  /* faulted in since the blocks were last opened */
     size_t shrunk_bytes; /* freed since it last grew, or swept its current blocks */
     size_t idle_bytes[QUEUE_COUNT];
@@ -67,6 +68,9 @@ extern THREAD_LOCAL struct heap *fast_heap;
 
 extern struct heap guest_heap;
 
+/* Call once, and early: setting one of the first 32 thread keys never allocates. */
+void heaps_start(void);
+
 /* Gives the calling thread a heap, if it is worth one.  On NULL, use the guest heap. */
 struct heap *heap_attach(void);
 
@@ -83,12 +87,6 @@ struct heap *heap_recent_orphan(unsigned age);
 /* Take and release the locks of the list and of every heap. */
 void heaps_before_fork(void);
 void heaps_after_fork(bool in_child);
-
-/* Needs the lock, though the owner reads the result without it. */
-static inline void heap_add_held(struct heap *heap, ptrdiff_t bytes)
-{
-    SHARED_STORE(heap->held_bytes, heap->held_bytes + (size_t)bytes);
-}
 
 /* Any thread may read the counters; only the guest heap's are shared between writers. */
 static inline void heap_count(struct heap *heap, uint64_t *counter, uint64_t amount)

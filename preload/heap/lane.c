@@ -4,6 +4,7 @@
 #include "bump.h"
 #include "generation.h"
 #include "heap/residency.h"
+#include "heap/shelf.h"
 #include "pages/meta.h"
 #include "pages/page_heap.h"
 
@@ -26,6 +27,12 @@ static const struct {
     [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct bump), 16 * KIB, 64 * KIB},
 };
 
+void lane_account(struct lane *lane, ptrdiff_t bytes)
+{
+    SHARED_STORE(lane->heap->held_bytes, lane->heap->held_bytes + (size_t)bytes);
+    arena_account(lane->arena, lane_type(lane), bytes);
+}
+
 static struct span *acquire_span(struct mcxt_context *context, size_t size, size_t state_size,
                                  uint64_t word)
 {
@@ -35,10 +42,10 @@ static struct span *acquire_span(struct mcxt_context *context, size_t size, size
     if (!span)
         return NULL;
     span->word = word;
+    span->shelf_class = lane->size_class <= SMALL_CLASSES ? lane->size_class : CLASS_MIXED;
     if (!dirty)
         residency_start_untouched(span);
-    heap_add_held(lane->heap, (ptrdiff_t)size);
-    arena_account(lane->arena, lane_type(lane), (ptrdiff_t)size);
+    lane_account(lane, (ptrdiff_t)size);
     return span;
 }
 
@@ -67,8 +74,7 @@ static void release(struct block *block, size_t size)
 {
     struct lane *lane = lane_of(block->context);
     struct span *span = span_of_block(block);
-    heap_add_held(lane->heap, -(ptrdiff_t)size);
-    arena_account(lane->arena, lane_type(lane), -(ptrdiff_t)size);
+    lane_account(lane, -(ptrdiff_t)size);
     pages_release(span, residency_bytes(span) > size / 2);
 }
 
@@ -118,8 +124,12 @@ struct lane *lane_get(struct heap *heap, struct arena *arena, unsigned size_clas
     struct lane *lane = lane_find(heap, arena, size_class);
     if (lane)
         return lane;
-    if (arena == &common_arena)
-        return heap->common[size_class] = create(heap, arena, size_class);
+    if (arena == &common_arena) {
+        lane = heap->common[size_class] = create(heap, arena, size_class);
+        if (lane)
+            shelf_create(lane);
+        return lane;
+    }
 
     if (!heap->lane_table)
         heap->lane_table = meta_alloc(TABLE_SLOTS * sizeof(struct lane *));
@@ -129,6 +139,11 @@ struct lane *lane_get(struct heap *heap, struct arena *arena, unsigned size_clas
         struct lane **slot = &heap->lane_table[slot_of(arena, size_class)];
         lane->next_hashed = *slot;
         *slot = lane;
+        struct lane *common = arena->rule ? NULL : heap->common[size_class];
+        if (common) {
+            lane->next_kin = common->next_kin;
+            common->next_kin = lane;
+        }
     }
     return lane;
 }

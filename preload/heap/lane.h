@@ -21,6 +21,8 @@ struct lane {
     struct arena *arena;
     struct lane *next;
     struct lane *next_hashed;
+    struct lane *next_kin;       /* from a common lane, through the site lanes of its class */
+    struct shelf *shelf;         /* of a common lane; may be NULL */
     struct mcxt_context context; /* the rest of its type's struct follows */
 };
 
@@ -45,6 +47,9 @@ static inline struct span *span_of_block(const struct block *block)
     bool is_packed = method == METHOD_SLAB || method == METHOD_BUMP;
     return is_packed ? (struct span *)block - 1 : address_map_get(block);
 }
+
+/* Counts blocks gained or lost.  Needs the heap's lock. */
+void lane_account(struct lane *lane, ptrdiff_t bytes);
 
 /* The heap's owner needs no lock for this.  NULL if there is no such lane yet. */
 struct lane *lane_find(const struct heap *heap, const struct arena *arena, unsigned size_class);

@@ -33,6 +33,7 @@
 #include "heap/ownership.h"
 
 #include "heap/residency.h"
+#include "heap/shelf.h"
 #include "heap/sweep.h"
 
 /* A child process leaves an inherited block alone until it has freed this fraction of it. */
@@ -43,24 +44,30 @@ static struct heap *heap_of(const struct span *span)
     return (struct heap *)(atomic_load_explicit(&span->owner, memory_order_acquire) & ~OWNER_FLAGS);
 }
 
+static uint32_t next_remote(const struct span *span, const void *pointer)
+{
+    uint64_t offset = chunk_park_link(pointer) - 1;
+    if (offset >= span->size)
+        context_fault("freed memory was overwritten", pointer);
+    return (uint32_t)offset;
+}
+
 /*
  * False if the caller must do more than push.  Without the lock that means any push which
  * is the first or the last; with it, only the last push of a block that can be released.
  */
 static bool push_remote(struct span *span, void *pointer, bool locked)
 {
-    struct chunk_ref chunk = chunk_identify(span, pointer);
-    if (chunk_is_remote(span, pointer))
-        chunk_misused(CHUNK_IS_FREE, pointer);
+    struct chunk_ref chunk = chunk_accept(span, pointer);
     uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire), pushed;
     do {
         uint32_t units = (uint32_t)(list >> REMOTE_UNITS_SHIFT) + chunk.units;
         bool is_last = units >= __atomic_load_n(&chunk.block->live, __ATOMIC_ACQUIRE);
         if (locked ? is_last && !block_is_current(chunk.block) : is_last || !list) {
-            *(remote_link *)pointer = 0; /* An earlier attempt may have left a link. */
+            chunk_unpark(pointer); /* An earlier attempt may have parked it. */
             return false;
         }
-        *(remote_link *)pointer = (uint32_t)list ^ remote_link_mask(pointer);
+        chunk_park(pointer, (uint32_t)list + 1);
         pushed = (uint64_t)units << REMOTE_UNITS_SHIFT | chunk.offset;
     } while (!atomic_compare_exchange_weak_explicit(&span->remote, &list, pushed,
                                                     memory_order_acq_rel, memory_order_acquire));
@@ -79,10 +86,8 @@ static bool collect(struct heap *heap, struct span *span)
     for (uint32_t units = 0; units < total;) {
         char *pointer = span->start + offset;
         struct chunk_ref chunk = chunk_identify(span, pointer);
-        if (!chunk_is_remote(span, pointer))
-            context_fault("freed memory was overwritten", pointer);
-        offset = (uint32_t)(*(remote_link *)pointer ^ remote_link_mask(pointer));
-        *(remote_link *)pointer = 0;
+        offset = next_remote(span, pointer);
+        chunk_unpark(pointer);
         chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
         units += chunk.units;
     }
@@ -107,10 +112,10 @@ static void settle(struct heap *heap, struct span *span, bool refile)
     }
 }
 
-static void free_locked(struct heap *heap, struct span *span, void *pointer)
+void block_free_locked(struct heap *heap, struct span *span, void *pointer)
 {
     bool refile = collect(heap, span);
-    struct chunk_ref chunk = chunk_identify(span, pointer);
+    struct chunk_ref chunk = chunk_accept(span, pointer);
     refile |= chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
     uint32_t live = block_live(chunk.block) - chunk.units;
     block_set_live(chunk.block, live);
@@ -121,7 +126,6 @@ static void free_locked(struct heap *heap, struct span *span, void *pointer)
     else if (is_open && !refile && (int32_t)live > span->watch)
         return;
     settle(heap, span, refile);
-    heap_tidy(heap);
 }
 
 static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile)
@@ -138,7 +142,7 @@ static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile
 
 void block_free_biased(struct span *span, void *pointer)
 {
-    struct chunk_ref chunk = chunk_identify(span, pointer);
+    struct chunk_ref chunk = chunk_accept(span, pointer);
     bool refile = chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
     uint32_t live = block_live(chunk.block) - chunk.units;
     if (likely(!refile && (int32_t)live > span->watch))
@@ -147,12 +151,12 @@ void block_free_biased(struct span *span, void *pointer)
         finish_free(span, chunk.units, refile);
 }
 
-/* Needs both heaps' locks.  The block is not current, and has nothing on its remote list. */
-static void move_block(struct span *span, struct heap *from, struct lane *to)
+void lane_take_block(struct lane *to, struct span *span)
 {
-    span_unqueue(from, span);
-    heap_add_held(from, -(ptrdiff_t)span->size);
-    heap_add_held(to->heap, (ptrdiff_t)span->size);
+    struct lane *from = lane_of(span_block(span)->context);
+    span_unqueue(from->heap, span);
+    lane_account(from, -(ptrdiff_t)span->size);
+    lane_account(to, (ptrdiff_t)span->size);
     block_move(span_block(span), &to->context);
     span_set_owner(span, to->heap, 0);
     span_reassess(to->heap, span);
@@ -182,7 +186,7 @@ static struct heap *adopt_on_free(struct heap *heap, struct span *span, void *po
         return heap;
     struct lane *home = lane_get(mine, lane->arena, lane->size_class);
     if (home)
-        move_block(span, heap, home);
+        lane_take_block(home, span);
     lock_release(home ? &heap->lock : &mine->lock);
     return home ? mine : heap;
 }
@@ -199,15 +203,34 @@ static struct heap *lock_heap_of(const struct span *span)
     }
 }
 
+/* Chunks leave the list only under the lock, so it can be walked while others push. */
+void block_refuse_if_remote(const struct span *span, const void *pointer)
+{
+    struct heap *heap = lock_heap_of(span);
+    uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire);
+    uint32_t offset = (uint32_t)list;
+    for (uint32_t units = 0; units < list >> REMOTE_UNITS_SHIFT;) {
+        const char *listed = span->start + offset;
+        if (listed == pointer)
+            chunk_misused(CHUNK_IS_FREE, pointer);
+        units += chunk_identify(span, listed).units;
+        offset = next_remote(span, listed);
+    }
+    lock_release(&heap->lock);
+}
+
 void block_free(struct span *span, void *pointer)
 {
     if (span_is_biased_to(span, own_heap)) {
         block_free_biased(span, pointer);
         return;
     }
-    if (span_owner(span) & OWNER_REMOTE && heap_of(span) != own_heap &&
-        push_remote(span, pointer, false))
-        return;
+    if (span_owner(span) & OWNER_REMOTE && heap_of(span) != own_heap) {
+        if (unlikely((uintptr_t)pointer % CHUNK_ALIGNMENT == 0 && chunk_seems_remote(pointer)))
+            block_refuse_if_remote(span, pointer);
+        if (push_remote(span, pointer, false))
+            return;
+    }
 
     struct heap *heap = lock_heap_of(span);
     if (heap->state == HEAP_ORPHANED || heap->state == HEAP_INHERITED)
@@ -217,7 +240,8 @@ void block_free(struct span *span, void *pointer)
         span_set_owner(span, heap, OWNER_REMOTE);
         span_requeue(heap, span);
     } else {
-        free_locked(heap, span, pointer);
+        block_free_locked(heap, span, pointer);
+        heap_tidy(heap);
     }
     lock_release(&heap->lock);
 }
@@ -260,28 +284,10 @@ void lane_switch_block(struct lane *lane, struct block *block)
         settle(heap, retired, false);
 }
 
-struct block *lane_adopt_block(struct lane *lane, size_t size, size_t alignment)
-{
-    struct block *block = NULL;
-    for (unsigned age = 0; !block && age < RECENT_ORPHANS; age++) {
-        struct heap *orphan = heap_recent_orphan(age);
-        if (!orphan || orphan == lane->heap || !lock_try(&orphan->lock))
-            continue;
-        struct lane *twin = orphan->state == HEAP_ORPHANED
-                                ? lane_find(orphan, lane->arena, lane->size_class)
-                                : NULL;
-        if (twin)
-            block = context_methods(&twin->context)->find_block(&twin->context, size, alignment);
-        if (block)
-            move_block(span_of_block(block), orphan, lane);
-        lock_release(&orphan->lock);
-    }
-    return block;
-}
-
 void heap_abandon(struct heap *heap)
 {
     lock_acquire(&heap->lock);
+    shelves_close(heap);
     heap_collect(heap);
     for (struct lane *lane = heap->lanes; lane; lane = lane->next)
         lane_switch_block(lane, NULL);
@@ -294,6 +300,8 @@ void heap_abandon(struct heap *heap)
 size_t heap_trim(struct heap *heap)
 {
     lock_acquire(&heap->lock);
+    if (heap == own_heap)
+        shelves_close(heap);
     if (heap == own_heap || heap->state != HEAP_OWNED)
         heap_collect(heap);
     size_t bytes = heap_sweep_all(heap);

@@ -4,7 +4,6 @@
 
 #include "heap/chunk_ref.h"
 #include "heap/lane.h"
-#include "process.h"
 
 /* In the low bits of a span's `owner`.  Either keeps the owner off its fast path. */
 #define OWNER_REMOTE ((uintptr_t)1)
@@ -28,27 +27,14 @@ MCXT_FAST bool span_is_biased_to(const struct span *span, const struct heap *hea
     return span_owner(span) == (uintptr_t)heap;
 }
 
-/*
- * A chunk on a remote list still looks live to its block.  Its first word has the offset of the
- * next one under a secret mask, which data cannot resemble and a stray write cannot imitate.
- */
-typedef uint64_t __attribute__((may_alias)) remote_link;
-
-MCXT_FAST uint64_t remote_link_mask(const void *pointer)
-{
-    return process.secret ^ (uintptr_t)pointer;
-}
-
-MCXT_FAST bool chunk_is_remote(const struct span *span, const void *pointer)
-{
-    return (*(const remote_link *)pointer ^ remote_link_mask(pointer)) < span->size;
-}
-
-/* Frees a pointer into any block.  Takes what locks it needs, as do the next three. */
+/* Frees a pointer into any block.  Takes what locks it needs, as do the next four. */
 void block_free(struct span *span, void *pointer);
 
 /* The same, where span_is_biased_to() the caller's heap. */
 void block_free_biased(struct span *span, void *pointer);
+
+/* Stops the program if another thread has freed the pointer already. */
+MCXT_COLD void block_refuse_if_remote(const struct span *span, const void *pointer);
 
 /* For a thread's own heap, at its exit. */
 void heap_abandon(struct heap *heap);
@@ -57,6 +43,8 @@ void heap_abandon(struct heap *heap);
 size_t heap_trim(struct heap *heap);
 
 /* The rest need the heap's lock, and the caller to be its owner if it has one. */
+
+void block_free_locked(struct heap *heap, struct span *span, void *pointer);
 
 /* Takes in what other threads have freed. */
 void heap_collect(struct heap *heap);
@@ -67,7 +55,10 @@ void heap_open_blocks(struct heap *heap);
 /* Makes `block`, which may be NULL, the lane's current one. */
 void lane_switch_block(struct lane *lane, struct block *block);
 
-/* Moves into the lane a block of an exited thread's that has room for this request. */
-struct block *lane_adopt_block(struct lane *lane, size_t size, size_t alignment);
+/*
+ * Moves a block from another lane of the same class, whose heap must be locked too.  The block
+ * is not current, and has nothing on its remote list.
+ */
+void lane_take_block(struct lane *to, struct span *span);
 
 #endif

@@ -14,6 +14,9 @@
  */
 #define GROWTH_PER_OPENING (1 * MIB)
 
+/* A class with more busy sites than this has no holes worth the search. */
+#define KIN_ASKED 64
+
 /*
  * A thread that is allocating collects and sweeps its whole heap this often, which takes what
  * the quicker checks leave.  If it all has to be faulted back, that is 1% of the time for 10 MiB.
@@ -44,7 +47,7 @@ void lane_note_written(struct heap *heap, struct span *span, const char *chunk, 
 MCXT_FAST void *carve(struct lane *lane, size_t size, size_t alignment)
 {
     void *chunk = context_methods(&lane->context)->carve(&lane->context, size, alignment);
-    if (chunk && residency_absent(lane->current))
+    if (chunk && lane->current->absent_pages)
         lane_note_written(lane->heap, lane->current, chunk, size, alignment);
     return chunk;
 }
@@ -60,15 +63,58 @@ static void note_growth(struct lane *lane, size_t bytes)
     }
 }
 
+static struct block *find_block(struct lane *lane, size_t size, size_t alignment)
+{
+    return context_methods(&lane->context)->find_block(&lane->context, size, alignment);
+}
+
+/*
+ * A block with room, from another site's lane.  While sites are being kept apart it must be at
+ * least half free, so that whatever goes into it cannot pin more than its own size again.
+ */
+static struct block *borrow_from_kin(struct lane *lane, size_t size, size_t alignment)
+{
+    struct lane *common = lane->arena->rule ? NULL : lane->heap->common[lane->size_class];
+    struct lane *kin = common;
+    for (unsigned asked = 0; kin && asked < KIN_ASKED; kin = kin->next_kin, asked++) {
+        struct block *block = kin == lane ? NULL : find_block(kin, size, alignment);
+        struct span *span = block ? span_of_block(block) : NULL;
+        if (span && (common->fuel == 0 || span_live_bytes(span) <= span->size / 2)) {
+            lane_take_block(lane, span);
+            return block;
+        }
+    }
+    return NULL;
+}
+
+static struct block *adopt_from_orphan(struct lane *lane, size_t size, size_t alignment)
+{
+    struct block *block = NULL;
+    for (unsigned age = 0; !block && age < RECENT_ORPHANS; age++) {
+        struct heap *orphan = heap_recent_orphan(age);
+        if (!orphan || orphan == lane->heap || !lock_try(&orphan->lock))
+            continue;
+        struct lane *twin = orphan->state == HEAP_ORPHANED
+                                ? lane_find(orphan, lane->arena, lane->size_class)
+                                : NULL;
+        block = twin ? find_block(twin, size, alignment) : NULL;
+        if (block)
+            lane_take_block(lane, span_of_block(block));
+        lock_release(&orphan->lock);
+    }
+    return block;
+}
+
 static bool change_block(struct lane *lane, size_t size, size_t alignment)
 {
-    const struct context_methods *methods = context_methods(&lane->context);
-    struct block *block = methods->find_block(&lane->context, size, alignment);
+    struct block *block = find_block(lane, size, alignment);
     if (!block && lane->heap->state == HEAP_OWNED)
-        block = lane_adopt_block(lane, size, alignment);
+        block = borrow_from_kin(lane, size, alignment);
+    if (!block && lane->heap->state == HEAP_OWNED)
+        block = adopt_from_orphan(lane, size, alignment);
     bool is_new = !block;
     if (is_new) {
-        block = methods->new_block(&lane->context, size, alignment);
+        block = context_methods(&lane->context)->new_block(&lane->context, size, alignment);
         lane->heap->shrunk_bytes = 0;
     }
     if (!block)
@@ -85,13 +131,9 @@ static bool change_block(struct lane *lane, size_t size, size_t alignment)
     return true;
 }
 
-static void *allocate_locked(struct lane *lane, size_t size, size_t alignment)
+static void *allocate_from_another_block(struct lane *lane, size_t size, size_t alignment)
 {
-    void *chunk = carve(lane, size, alignment);
-    if (chunk)
-        return chunk;
-    if (change_block(lane, size, alignment))
-        chunk = carve(lane, size, alignment);
+    void *chunk = change_block(lane, size, alignment) ? carve(lane, size, alignment) : NULL;
     heap_tidy(lane->heap);
     return chunk;
 }
@@ -99,9 +141,14 @@ static void *allocate_locked(struct lane *lane, size_t size, size_t alignment)
 static MCXT_SLOW void *refill(struct lane *lane, size_t size, size_t alignment)
 {
     struct heap *heap = lane->heap;
+    void *chunk = NULL;
     lock_acquire(&heap->lock);
-    heap_collect(heap);
-    void *chunk = allocate_locked(lane, size, alignment);
+    if (heap_oldest_span(heap, QUEUE_REMOTE)) {
+        heap_collect(heap);
+        chunk = carve(lane, size, alignment);
+    }
+    if (!chunk)
+        chunk = allocate_from_another_block(lane, size, alignment);
     lock_release(&heap->lock);
     return chunk ? chunk : out_of_memory();
 }
@@ -134,7 +181,9 @@ void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size
 {
     lock_acquire(&guest_heap.lock);
     struct lane *lane = lane_get(&guest_heap, arena, size_class);
-    void *chunk = lane ? allocate_locked(lane, size, alignment) : NULL;
+    void *chunk = lane ? carve(lane, size, alignment) : NULL;
+    if (lane && !chunk)
+        chunk = allocate_from_another_block(lane, size, alignment);
     lock_release(&guest_heap.lock);
     return chunk;
 }

@@ -19,7 +19,7 @@ MCXT_FAST page_set page_range(size_t first, size_t end)
     return ~(page_set)0 >> (128 - (end - first)) << first;
 }
 
-MCXT_FAST size_t page_set_bytes(page_set pages)
+static inline size_t page_set_bytes(page_set pages)
 {
     int count =
         __builtin_popcountll((uint64_t)pages) + __builtin_popcountll((uint64_t)(pages >> 64));
@@ -35,12 +35,12 @@ MCXT_FAST void residency_set_absent(struct span *span, page_set pages)
 {
     SHARED_STORE(span->discarded[0], (uint64_t)pages);
     SHARED_STORE(span->discarded[1], (uint64_t)(pages >> 64));
+    SHARED_STORE(span->absent_pages, (uint8_t)(page_set_bytes(pages) / BLOCK_UNIT));
 }
 
 static inline size_t residency_bytes(const struct span *span)
 {
-    page_set absent = residency_absent(span);
-    return absent ? span->size - page_set_bytes(absent) : span->size;
+    return span->size - (size_t)SHARED_LOAD(span->absent_pages) * BLOCK_UNIT;
 }
 
 static inline void residency_start_untouched(struct span *span)
@@ -57,8 +57,9 @@ MCXT_FAST size_t residency_touch(struct span *span, size_t start, size_t end)
     page_set touched = absent & page_range(start / BLOCK_UNIT, (end - 1) / BLOCK_UNIT + 1);
     if (!touched)
         return 0;
+    size_t before = residency_bytes(span);
     residency_set_absent(span, absent & ~touched);
-    return page_set_bytes(touched);
+    return residency_bytes(span) - before;
 }
 
 #endif

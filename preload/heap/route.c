@@ -1,9 +1,10 @@
 #include "heap/route.h"
 
+#include "heap/shelf.h"
 #include "pages/meta.h"
 
 /* Walks for each chunk's worth of growth: enough if one allocation in this many lives on. */
-#define FUEL_PER_CHUNK 64
+#define FUEL_PER_CHUNK 24
 
 /* A lane of mixed sizes is given fuel as if its chunks had this size. */
 #define TYPICAL_MIXED_CHUNK 64
@@ -177,20 +178,10 @@ struct lane *route_sample(struct lane *common, uintptr_t pc, uintptr_t sp, uintp
     return common;
 }
 
-static void set_direct(struct lane *common, bool is_direct)
+struct lane *route_forget(struct lane *common)
 {
-    if (common->heap->is_plain && common->size_class != CLASS_MIXED)
-        common->heap->direct[common->size_class] = is_direct ? lane_slab(common) : NULL;
-}
-
-struct lane *route_pause(struct lane *common)
-{
-    uint32_t epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
-    if (common->epoch != epoch) {
-        clear_routes(common);
-        common->epoch = epoch;
-    }
-    set_direct(common, common->fuel == 0);
+    clear_routes(common);
+    common->epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
     return common;
 }
 
@@ -201,7 +192,6 @@ void route_note_block(struct lane *lane, bool is_new)
     lane->sample_at = UINT32_MAX;
     if (is_new)
         schedule_sample(lane, lane->sample_carry);
-    set_direct(lane, lane->fuel == 0);
 }
 
 void route_note_growth(struct lane *lane, size_t bytes)
@@ -213,5 +203,5 @@ void route_note_growth(struct lane *lane, size_t bytes)
     size_t chunk =
         lane->size_class == CLASS_MIXED ? TYPICAL_MIXED_CHUNK : class_size(lane->size_class);
     common->fuel = (uint32_t)max_size(common->fuel, FUEL_PER_CHUNK * (bytes / chunk + 1));
-    set_direct(common, false);
+    shelf_close(common);
 }

@@ -26,7 +26,7 @@ struct route {
 };
 
 /* The rare ends of route_choose().  Both return the common lane. */
-struct lane *route_pause(struct lane *common);
+struct lane *route_forget(struct lane *common);
 struct lane *route_sample(struct lane *common, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
 /* The lane has a new current block. */
@@ -58,9 +58,9 @@ MCXT_FAST struct lane *route_choose(struct lane *common, struct frame frame)
 {
     if (common->fuel == 0)
         return common;
-    if (unlikely(--common->fuel == 0 ||
-                 common->epoch != atomic_load_explicit(&site_epoch, memory_order_relaxed)))
-        return route_pause(common);
+    common->fuel--;
+    if (unlikely(common->epoch != atomic_load_explicit(&site_epoch, memory_order_relaxed)))
+        return route_forget(common);
     struct lane *lane = route_follow(common->routes, frame);
     if (lane)
         return lane;

@@ -2,6 +2,7 @@
 
 #include "heap/ownership.h"
 #include "heap/residency.h"
+#include "heap/shelf.h"
 #include "pages/page_heap.h"
 
 /* A heap may keep this much idle even when others have used up the process's allowance. */
@@ -16,6 +17,8 @@
 /* Fragments are not worth a visit until they come to this fraction of what is live. */
 #define IDLE_DIVISOR 8
 
+#define IDLE_REPORT_STEP ((ptrdiff_t)(64 * KIB))
+
 #define NEVER (-1)
 
 static void set_idle(struct heap *heap, struct span *span, size_t idle)
@@ -24,7 +27,7 @@ static void set_idle(struct heap *heap, struct span *span, size_t idle)
         return;
     ptrdiff_t change = (ptrdiff_t)idle - (ptrdiff_t)span->idle;
     heap->idle_bytes[span->queue] += (size_t)change;
-    pages_add_idle(change);
+    heap->unreported_idle += change;
     span->idle = (uint32_t)idle;
 }
 
@@ -171,11 +174,22 @@ static bool may_touch_biased(const struct heap *heap)
     return heap == own_heap || heap->state != HEAP_OWNED;
 }
 
-static void sweep_excess(struct heap *heap, enum heap_queue queue)
+/* In steps, so that threads do not fight over the process's total at every slow path. */
+static void report_idle(struct heap *heap)
+{
+    if (heap->unreported_idle < IDLE_REPORT_STEP && heap->unreported_idle > -IDLE_REPORT_STEP)
+        return;
+    pages_add_idle(heap->unreported_idle);
+    heap->unreported_idle = 0;
+}
+
+static MCXT_SLOW void sweep_excess(struct heap *heap, enum heap_queue queue)
 {
     size_t floor = heap->state == HEAP_OWNED ? IDLE_FLOOR : 0, bytes = 0;
-    while (heap->idle_bytes[queue] > floor && pages_idle_is_excessive())
+    while (heap->idle_bytes[queue] > floor && pages_idle_is_excessive()) {
         bytes += sweep_oldest(heap, queue);
+        report_idle(heap);
+    }
     heap->shrunk_bytes += bytes;
     if (bytes)
         pages_note_sweep(bytes);
@@ -185,6 +199,7 @@ static void sweep_excess(struct heap *heap, enum heap_queue queue)
 static size_t sweep_currents(struct heap *heap, bool forget)
 {
     size_t bytes = 0;
+    shelves_close(heap);
     for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
         struct span *span = lane->current;
         if (span && forget)
@@ -215,10 +230,14 @@ void heap_sweep_round(struct heap *heap)
 
 void heap_tidy(struct heap *heap)
 {
-    sweep_excess(heap, QUEUE_OPEN_IDLE);
+    report_idle(heap);
+    if (pages_idle_is_excessive()) {
+        sweep_excess(heap, QUEUE_OPEN_IDLE);
+        if (may_touch_biased(heap))
+            sweep_excess(heap, QUEUE_BIASED_IDLE);
+    }
     if (!may_touch_biased(heap))
         return;
-    sweep_excess(heap, QUEUE_BIASED_IDLE);
     if (heap->refaulted_bytes) {
         pages_note_refault(heap->refaulted_bytes);
         heap->refaulted_bytes = 0;

@@ -18,7 +18,7 @@ static size_t faulted_bytes; /* by the change under way */
 static _Atomic size_t limit_bytes = CACHE_MIN;
 static _Atomic uint64_t period_start;
 
-static _Atomic size_t idle_bytes;
+static _Atomic ptrdiff_t idle_bytes;
 
 static const void *_Atomic released_starts[16];
 static unsigned released_count;
@@ -293,7 +293,7 @@ bool pages_was_released(const void *address)
 
 void pages_add_idle(ptrdiff_t bytes)
 {
-    atomic_fetch_add_explicit(&idle_bytes, (size_t)bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&idle_bytes, bytes, memory_order_relaxed);
 }
 
 size_t pages_cache_limit(void)
@@ -303,7 +303,8 @@ size_t pages_cache_limit(void)
 
 bool pages_idle_is_excessive(void)
 {
-    return atomic_load_explicit(&idle_bytes, memory_order_relaxed) > pages_cache_limit() / 2;
+    return atomic_load_explicit(&idle_bytes, memory_order_relaxed) >
+           (ptrdiff_t)(pages_cache_limit() / 2);
 }
 
 void pages_note_sweep(size_t bytes)
@@ -344,6 +345,13 @@ bool pages_trim(void)
     bool trimmed = free_pages_evict(0) > 0;
     lock_release(&pages_lock);
     return trimmed;
+}
+
+void pages_unmap_unused(void)
+{
+    lock_acquire(&pages_lock);
+    free_pages_unmap_all();
+    lock_release(&pages_lock);
 }
 
 struct page_usage pages_usage(void)

@@ -54,6 +54,9 @@ void pages_tick(uint64_t now);
 /* Empties the cache.  True if there was anything in it. */
 bool pages_trim(void);
 
+/* Gives up all address space that is not in use. */
+void pages_unmap_unused(void);
+
 struct page_usage {
     size_t cut_bytes; /* in use, in regions */
     size_t mapping_bytes;

@@ -41,6 +41,7 @@ struct span {
     uint32_t idle;   /* a block: the other free bytes on its resident pages */
     uint8_t kind;
     uint8_t queue;
+    uint8_t absent_pages; /* how many `discarded` has */
     bool swept;
     bool zeroed; /* a clean run: false if the kernel would not take it */
 
@@ -48,6 +49,7 @@ struct span {
     _Atomic uintptr_t owner; /* the block's heap, and flags; 0 if this is not a block */
     uint64_t word;           /* the header word of packed and large chunks; else just the ID */
     int32_t watch;           /* a free that takes `live` down to this needs the heap's lock */
+    uint32_t shelf_class;    /* whose shelf takes its chunks; class 0 has none */
     char *start;
 };
 
