@@ -6,6 +6,7 @@
 #include "foreign/jemalloc.h"
 #include "foreign/system.h"
 #include "heap/large.h"
+#include "heap/rack.h"
 #include "heap/refill.h"
 #include "heap/route.h"
 #include "pages/page_heap.h"
@@ -158,17 +159,32 @@ static MCXT_SLOW void *allocate_unusual(size_t size, uintptr_t pc, uintptr_t sp,
     return allocate_any(&(struct request){size, CHUNK_ALIGNMENT, false, {pc, sp, fp}});
 }
 
-void *allocate_routed(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+static MCXT_SLOW void *allocate_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     struct heap *heap = fast_heap;
-    bool is_small = size - 1 < SMALL_MAX;
-    struct lane *lane = heap->common[is_small ? small_class(size) : CLASS_MIXED];
+    void *chunk = heap->rack && rack_suits(size) ? rack_take(heap->rack, size) : NULL;
+    if (chunk)
+        return chunk;
+    struct lane *lane = heap->common[CLASS_MIXED];
     if (unlikely(!lane || !heap->is_plain || size - 1 >= MEDIUM_MAX))
+        return allocate_unusual(size, pc, sp, fp);
+    if (lane->fuel == 0 && !heap->rack)
+        rack_open(heap);
+    return lane_allocate(route_choose(lane, (struct frame){pc, sp, fp}), size, CHUNK_ALIGNMENT);
+}
+
+void *allocate_routed(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    if (size - 1 >= SMALL_MAX)
+        return allocate_medium(size, pc, sp, fp);
+    struct heap *heap = fast_heap;
+    struct lane *lane = heap->common[small_class(size)];
+    if (unlikely(!lane || !heap->is_plain))
         return allocate_unusual(size, pc, sp, fp);
     if (lane->fuel == 0)
         shelf_open(lane);
     lane = route_choose(lane, (struct frame){pc, sp, fp});
-    if (is_small && likely(slab_can_take(lane_slab(lane))))
+    if (likely(slab_can_take(lane_slab(lane))))
         return slab_take(lane_slab(lane));
     return lane_allocate(lane, size, CHUNK_ALIGNMENT);
 }

@@ -20,8 +20,12 @@ shim_sources += \
 	preload/heap/large.h \
 	preload/heap/ownership.c \
 	preload/heap/ownership.h \
+	preload/heap/rack.c \
+	preload/heap/rack.h \
 	preload/heap/refill.c \
 	preload/heap/refill.h \
+	preload/heap/remote.c \
+	preload/heap/remote.h \
 	preload/heap/residency.h \
 	preload/heap/route.c \
 	preload/heap/route.h \

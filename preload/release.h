@@ -49,7 +49,7 @@ MCXT_FAST void release(void *pointer)
         release_any(pointer, span);
     else if (unlikely(word_method(span->word) != METHOD_SLAB ||
                       !release_to_slab(heap, span, pointer)))
-        block_free_biased(span, pointer);
+        block_free_or_rack(span, pointer);
 }
 
 #endif

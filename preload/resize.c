@@ -9,6 +9,7 @@
 #include "foreign/system.h"
 #include "heap/large.h"
 #include "heap/refill.h"
+#include "heap/remote.h"
 #include "process.h"
 #include "release.h"
 
@@ -89,7 +90,7 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
     size_t usable;
     if (likely(span_is_block(span))) {
         struct chunk_ref chunk = chunk_accept(span, pointer);
-        if (unlikely(chunk_seems_remote(pointer)))
+        if (unlikely(span_owner(span) & OWNER_REMOTE) && remote_may_have(span, pointer))
             block_refuse_if_remote(span, pointer);
         usable = chunk.usable;
         if (is_near_enough(usable, size))

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "heap/lane.h"
+#include "heap/remote.h"
 #include "heap/residency.h"
 #include "heap/shelf.h"
 #include "pages/meta.h"
@@ -17,7 +18,7 @@ static void add_block(struct block *block, void *argument)
 {
     struct block_totals *totals = argument;
     const struct span *span = span_of_block(block);
-    size_t live = span_live_bytes(span), remote = span_remote_bytes(span);
+    size_t live = span_live_bytes(span), remote = remote_bytes(span);
     totals->live_bytes += live - min_size(live, remote);
     totals->resident_bytes += residency_bytes(span);
     totals->block_bytes += span->size;

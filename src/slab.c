@@ -19,14 +19,9 @@ _Static_assert(offsetof(struct slab, lists) == sizeof(struct mcxt_context), "lis
 
 uint64_t slab_no_vacancy;
 
-static size_t bitmap_words(size_t capacity)
-{
-    return (capacity + 63) / 64;
-}
-
 static size_t state_size(size_t capacity)
 {
-    return sizeof(struct slab_block) + bitmap_words(capacity) * sizeof(uint64_t);
+    return sizeof(struct slab_block) + slab_bitmap_words(capacity) * sizeof(uint64_t);
 }
 
 /* Where the first chunk is, in a block that starts with its own state. */

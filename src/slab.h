@@ -54,6 +54,11 @@ MCXT_FAST size_t slab_chunk_size(const struct slab *slab)
     return slab->stride - (context_is_packed(&slab->base) ? 0 : CHUNK_HEADER);
 }
 
+MCXT_FAST size_t slab_bitmap_words(size_t capacity)
+{
+    return (capacity + 63) / 64;
+}
+
 MCXT_FAST bool slab_can_take(const struct slab *slab)
 {
     return SHARED_LOAD(*slab->vacant) != 0;

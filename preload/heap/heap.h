@@ -33,6 +33,8 @@ struct heap_counters {
 struct heap {
     /* The owner's alone. */
     struct shelf *shelves[1 + SMALL_CLASSES]; /* those that are open */
+    struct rack *rack;                        /* if it is open */
+    struct rack *own_rack;
     bool is_plain; /* the policy is auto, and no setting has to see each call */
     uint16_t cold_calls[1 + SMALL_CLASSES];
     uint32_t route_count;
@@ -49,6 +51,7 @@ struct heap {
     struct lane **lane_table; /* the lanes outside the common arena, hashed */
     uint32_t lane_count;
     size_t held_bytes; /* the owner also reads it without the lock */
+    size_t least_held; /* since it last collected */
     ptrdiff_t unreported_idle;
     size_t grown_bytes;  /* faulted in since the blocks were last opened */
     size_t shrunk_bytes; /* freed since it last grew, or swept its current blocks */

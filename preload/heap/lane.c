@@ -3,6 +3,7 @@
 #include "aset.h"
 #include "bump.h"
 #include "generation.h"
+#include "heap/remote.h"
 #include "heap/residency.h"
 #include "heap/shelf.h"
 #include "pages/meta.h"
@@ -12,6 +13,10 @@
 
 /* Keeps the table's chains short, and a heap's part-filled pages under some 30 MiB. */
 #define MAX_LANES 8192
+
+/* A small lane that keeps filling and emptying its blocks gets larger ones, up to this. */
+#define TURNOVER_BLOCK (32 * KIB)
+#define TURNOVERS_PER_DOUBLING 32
 
 /*
  * Blocks start small, because most lanes stay small.  Packed ones stop growing where their
@@ -61,8 +66,12 @@ static void *acquire_headed(struct mcxt_context *context, size_t size)
 static void *acquire_packed(struct mcxt_context *context, size_t size, size_t state_size,
                             uint64_t word)
 {
-    struct span *span = acquire_span(context, size, state_size, word);
-    return span ? span_packed_block(span) : NULL;
+    size_t remote_size = remote_state_size(word, state_size);
+    struct span *span = acquire_span(context, size, state_size + remote_size, word);
+    if (!span)
+        return NULL;
+    span->has_remote_bitmap = remote_size != 0;
+    return span_packed_block(span);
 }
 
 static char *packed_data(const struct block *block)
@@ -70,11 +79,21 @@ static char *packed_data(const struct block *block)
     return ((const struct span *)block - 1)->start;
 }
 
+static void note_turnover(struct lane *lane)
+{
+    struct mcxt_context *context = &lane->context;
+    bool is_small = context->held_bytes < TURNOVER_BLOCK;
+    if (is_small && ++lane->turnovers % TURNOVERS_PER_DOUBLING == 0 &&
+        (size_t)1 << context->min_block_log2 < TURNOVER_BLOCK)
+        context->min_block_log2++;
+}
+
 static void release(struct block *block, size_t size)
 {
     struct lane *lane = lane_of(block->context);
     struct span *span = span_of_block(block);
     lane_account(lane, -(ptrdiff_t)size);
+    note_turnover(lane);
     pages_release(span, residency_bytes(span) > size / 2);
 }
 
@@ -108,7 +127,7 @@ static struct lane *create(struct heap *heap, struct arena *arena, unsigned size
         return NULL;
     lane->heap = heap;
     lane->arena = arena;
-    lane->size_class = (uint16_t)size_class;
+    lane->size_class = (uint8_t)size_class;
     context_init(&lane->context, types[type].method, &page_source, types[type].min_block,
                  types[type].max_block);
     if (type == POLICY_SLAB)

@@ -15,7 +15,8 @@ struct lane {
     uint32_t sample_carry;
     uint16_t refusals;
 
-    uint16_t size_class;
+    uint8_t size_class;
+    uint8_t turnovers;
     struct span *current; /* of the context's current block */
     struct heap *heap;
     struct arena *arena;

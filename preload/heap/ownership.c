@@ -13,17 +13,18 @@
  *   a free; it does so as it grows, so that a burst which others free can go back while it
  *   sleeps.  Its own next free biases the block again.
  *
- * Another thread frees into a biased block by pushing the chunk on the span's `remote` list,
- * which also counts the units on it.  The first push takes the lock, to queue the span and set
- * OWNER_REMOTE; the rest take one compare-and-swap.  The owner collects on its next slow path.
- * A push that would bring the count up to `live` shows that the owner has no chunk there to be
- * freeing, so unless the block is current that thread collects and releases the block itself.
+ * Another thread frees into a biased block by leaving the chunk in the span's remote set
+ * (remote.h).  The first to do so takes the lock, to queue the span and set OWNER_REMOTE; the
+ * rest take one compare-and-swap, which fails if the set has been collected meanwhile.  The
+ * owner collects before its heap grows much, and on its rounds.  A chunk that would bring the set
+ * up to `live` shows that the owner has none there to be freeing, so unless the block is current
+ * that thread collects and releases the block itself.
  *
  * A span is only ever reached through a chunk that is still counted in `live`, or from its
  * heap's lists under the lock.  That is why it cannot be released under anyone.
  *
  * Ordering.  The owner lowers `live` with a release store as its last access, and a thread
- * that may release the block loads it with acquire.  Pushes release and collection acquires.
+ * that may release the block loads it with acquire.  Remote frees release, and collection acquires.
  * All else is ordered by the lock, or by the program passing the pointer on.  If the last two
  * frees of a block race, each may miss the other; the block then waits for its owner.
  *
@@ -32,6 +33,8 @@
  */
 #include "heap/ownership.h"
 
+#include "heap/rack.h"
+#include "heap/remote.h"
 #include "heap/residency.h"
 #include "heap/shelf.h"
 #include "heap/sweep.h"
@@ -44,54 +47,14 @@ static struct heap *heap_of(const struct span *span)
     return (struct heap *)(atomic_load_explicit(&span->owner, memory_order_acquire) & ~OWNER_FLAGS);
 }
 
-static uint32_t next_remote(const struct span *span, const void *pointer)
-{
-    uint64_t offset = chunk_park_link(pointer) - 1;
-    if (offset >= span->size)
-        context_fault("freed memory was overwritten", pointer);
-    return (uint32_t)offset;
-}
-
-/*
- * False if the caller must do more than push.  Without the lock that means any push which
- * is the first or the last; with it, only the last push of a block that can be released.
- */
-static bool push_remote(struct span *span, void *pointer, bool locked)
-{
-    struct chunk_ref chunk = chunk_accept(span, pointer);
-    uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire), pushed;
-    do {
-        uint32_t units = (uint32_t)(list >> REMOTE_UNITS_SHIFT) + chunk.units;
-        bool is_last = units >= __atomic_load_n(&chunk.block->live, __ATOMIC_ACQUIRE);
-        if (locked ? is_last && !block_is_current(chunk.block) : is_last || !list) {
-            chunk_unpark(pointer); /* An earlier attempt may have parked it. */
-            return false;
-        }
-        chunk_park(pointer, (uint32_t)list + 1);
-        pushed = (uint64_t)units << REMOTE_UNITS_SHIFT | chunk.offset;
-    } while (!atomic_compare_exchange_weak_explicit(&span->remote, &list, pushed,
-                                                    memory_order_acq_rel, memory_order_acquire));
-    return true;
-}
-
-/* Frees the chunks on the remote list, but leaves the block where it is.  True if any. */
+/* Frees what other threads have left on the block, but leaves it where it is.  True if any. */
 static bool collect(struct heap *heap, struct span *span)
 {
     uintptr_t owner = span_owner(span);
     if (!(owner & OWNER_REMOTE))
         return false;
     span_set_owner(span, heap, owner & OWNER_OPEN);
-    uint64_t list = atomic_exchange_explicit(&span->remote, 0, memory_order_acq_rel);
-    uint32_t total = (uint32_t)(list >> REMOTE_UNITS_SHIFT), offset = (uint32_t)list;
-    for (uint32_t units = 0; units < total;) {
-        char *pointer = span->start + offset;
-        struct chunk_ref chunk = chunk_identify(span, pointer);
-        offset = next_remote(span, pointer);
-        chunk_unpark(pointer);
-        chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
-        units += chunk.units;
-    }
-    block_set_live(span_block(span), block_live(span_block(span)) - total);
+    remote_collect(span);
     return true;
 }
 
@@ -140,9 +103,8 @@ static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile
     lock_release(&heap->lock);
 }
 
-void block_free_biased(struct span *span, void *pointer)
+MCXT_FAST void free_biased(struct span *span, struct chunk_ref chunk)
 {
-    struct chunk_ref chunk = chunk_accept(span, pointer);
     bool refile = chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
     uint32_t live = block_live(chunk.block) - chunk.units;
     if (likely(!refile && (int32_t)live > span->watch))
@@ -151,9 +113,23 @@ void block_free_biased(struct span *span, void *pointer)
         finish_free(span, chunk.units, refile);
 }
 
+void block_free_biased(struct span *span, void *pointer)
+{
+    free_biased(span, chunk_accept(span, pointer));
+}
+
+void block_free_or_rack(struct span *span, void *pointer)
+{
+    struct chunk_ref chunk = chunk_accept(span, pointer);
+    struct rack *rack = own_heap->rack;
+    if (!rack || !rack_put(rack, pointer, chunk.usable))
+        free_biased(span, chunk);
+}
+
 void lane_take_block(struct lane *to, struct span *span)
 {
     struct lane *from = lane_of(span_block(span)->context);
+    collect(from->heap, span);
     span_unqueue(from->heap, span);
     lane_account(from, -(ptrdiff_t)span->size);
     lane_account(to, (ptrdiff_t)span->size);
@@ -203,19 +179,11 @@ static struct heap *lock_heap_of(const struct span *span)
     }
 }
 
-/* Chunks leave the list only under the lock, so it can be walked while others push. */
 void block_refuse_if_remote(const struct span *span, const void *pointer)
 {
     struct heap *heap = lock_heap_of(span);
-    uint64_t list = atomic_load_explicit(&span->remote, memory_order_acquire);
-    uint32_t offset = (uint32_t)list;
-    for (uint32_t units = 0; units < list >> REMOTE_UNITS_SHIFT;) {
-        const char *listed = span->start + offset;
-        if (listed == pointer)
-            chunk_misused(CHUNK_IS_FREE, pointer);
-        units += chunk_identify(span, listed).units;
-        offset = next_remote(span, listed);
-    }
+    if (remote_has(span, pointer))
+        chunk_misused(CHUNK_IS_FREE, pointer);
     lock_release(&heap->lock);
 }
 
@@ -226,9 +194,10 @@ void block_free(struct span *span, void *pointer)
         return;
     }
     if (span_owner(span) & OWNER_REMOTE && heap_of(span) != own_heap) {
-        if (unlikely((uintptr_t)pointer % CHUNK_ALIGNMENT == 0 && chunk_seems_remote(pointer)))
+        if (unlikely(!span->has_remote_bitmap && (uintptr_t)pointer % CHUNK_ALIGNMENT == 0 &&
+                     chunk_seems_remote(pointer)))
             block_refuse_if_remote(span, pointer);
-        if (push_remote(span, pointer, false))
+        if (remote_add(span, pointer, false))
             return;
     }
 
@@ -236,7 +205,7 @@ void block_free(struct span *span, void *pointer)
     if (heap->state == HEAP_ORPHANED || heap->state == HEAP_INHERITED)
         heap = adopt_on_free(heap, span, pointer);
     bool may_write = heap == own_heap || heap->state != HEAP_OWNED || span_owner(span) & OWNER_OPEN;
-    if (!may_write && push_remote(span, pointer, true)) {
+    if (!may_write && remote_add(span, pointer, true)) {
         span_set_owner(span, heap, OWNER_REMOTE);
         span_requeue(heap, span);
     } else {
@@ -274,8 +243,15 @@ void lane_switch_block(struct lane *lane, struct block *block)
 {
     struct heap *heap = lane->heap;
     struct span *retired = lane->current;
-    context_switch_block(&lane->context, block);
     lane->current = block ? span_of_block(block) : NULL;
+    if (block)
+        collect(heap, lane->current);
+
+    /* If others have freed all of it, none of them will come again to notice. */
+    if (retired && span_owner(retired) & OWNER_REMOTE &&
+        remote_bytes(retired) == span_live_bytes(retired))
+        collect(heap, retired);
+    context_switch_block(&lane->context, block);
     if (block) {
         span_set_owner(lane->current, heap, heap->state == HEAP_GUEST ? OWNER_OPEN : 0);
         span_begin_use(heap, lane->current);

@@ -27,11 +27,14 @@ MCXT_FAST bool span_is_biased_to(const struct span *span, const struct heap *hea
     return span_owner(span) == (uintptr_t)heap;
 }
 
-/* Frees a pointer into any block.  Takes what locks it needs, as do the next four. */
+/* Frees a pointer into any block.  Takes what locks it needs, as do the next five. */
 void block_free(struct span *span, void *pointer);
 
 /* The same, where span_is_biased_to() the caller's heap. */
 void block_free_biased(struct span *span, void *pointer);
+
+/* The same again, unless the rack will have the chunk. */
+void block_free_or_rack(struct span *span, void *pointer);
 
 /* Stops the program if another thread has freed the pointer already. */
 MCXT_COLD void block_refuse_if_remote(const struct span *span, const void *pointer);
@@ -57,7 +60,7 @@ void lane_switch_block(struct lane *lane, struct block *block);
 
 /*
  * Moves a block from another lane of the same class, whose heap must be locked too.  The block
- * is not current, and has nothing on its remote list.
+ * is not current.  If it is empty, the caller must make it so.
  */
 void lane_take_block(struct lane *to, struct span *span);
 

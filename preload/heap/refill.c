@@ -14,6 +14,8 @@
  */
 #define GROWTH_PER_OPENING (1 * MIB)
 
+#define GROWTH_PER_COLLECTION (128 * KIB)
+
 /* A class with more busy sites than this has no holes worth the search. */
 #define KIN_ASKED 64
 
@@ -59,6 +61,7 @@ static void note_growth(struct lane *lane, size_t bytes)
     heap->grown_bytes += bytes;
     if (heap->grown_bytes >= GROWTH_PER_OPENING && process_has_threads()) {
         heap->grown_bytes = 0;
+        heap_collect(heap);
         heap_open_blocks(heap);
     }
 }
@@ -69,8 +72,8 @@ static struct block *find_block(struct lane *lane, size_t size, size_t alignment
 }
 
 /*
- * A block with room, from another site's lane.  While sites are being kept apart it must be at
- * least half free, so that whatever goes into it cannot pin more than its own size again.
+ * A block with room, from another lane of the class.  While sites are being kept apart, another
+ * site's must be half free, so that what goes into it cannot pin more than its own size again.
  */
 static struct block *borrow_from_kin(struct lane *lane, size_t size, size_t alignment)
 {
@@ -79,7 +82,8 @@ static struct block *borrow_from_kin(struct lane *lane, size_t size, size_t alig
     for (unsigned asked = 0; kin && asked < KIN_ASKED; kin = kin->next_kin, asked++) {
         struct block *block = kin == lane ? NULL : find_block(kin, size, alignment);
         struct span *span = block ? span_of_block(block) : NULL;
-        if (span && (common->fuel == 0 || span_live_bytes(span) <= span->size / 2)) {
+        if (span &&
+            (common->fuel == 0 || kin == common || span_live_bytes(span) <= span->size / 2)) {
             lane_take_block(lane, span);
             return block;
         }
@@ -138,13 +142,25 @@ static void *allocate_from_another_block(struct lane *lane, size_t size, size_t 
     return chunk;
 }
 
+/*
+ * Collecting sends every other thread back to the lock for its next free, and a block that they
+ * are emptying will be released without it.  So it waits until its absence causes growth.
+ */
+static bool is_time_to_collect(struct heap *heap)
+{
+    heap->least_held = min_size(heap->least_held, heap->held_bytes);
+    size_t growth = heap->held_bytes - heap->least_held;
+    return growth >= GROWTH_PER_COLLECTION && heap_oldest_span(heap, QUEUE_REMOTE);
+}
+
 static MCXT_SLOW void *refill(struct lane *lane, size_t size, size_t alignment)
 {
     struct heap *heap = lane->heap;
     void *chunk = NULL;
     lock_acquire(&heap->lock);
-    if (heap_oldest_span(heap, QUEUE_REMOTE)) {
+    if (is_time_to_collect(heap)) {
         heap_collect(heap);
+        heap->least_held = heap->held_bytes;
         chunk = carve(lane, size, alignment);
     }
     if (!chunk)

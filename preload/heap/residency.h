@@ -21,9 +21,7 @@ MCXT_FAST page_set page_range(size_t first, size_t end)
 
 static inline size_t page_set_bytes(page_set pages)
 {
-    int count =
-        __builtin_popcountll((uint64_t)pages) + __builtin_popcountll((uint64_t)(pages >> 64));
-    return (size_t)count * BLOCK_UNIT;
+    return (size_t)(count_bits((uint64_t)pages) + count_bits((uint64_t)(pages >> 64))) * BLOCK_UNIT;
 }
 
 MCXT_FAST page_set residency_absent(const struct span *span)

@@ -6,8 +6,8 @@
 /* Walks for each chunk's worth of growth: enough if one allocation in this many lives on. */
 #define FUEL_PER_CHUNK 24
 
-/* A lane of mixed sizes is given fuel as if its chunks had this size. */
-#define TYPICAL_MIXED_CHUNK 64
+/* A lane of mixed sizes is given fuel as if its chunks had this size, where it has all sizes. */
+#define TYPICAL_CHUNK 64
 
 /* A class is not sampled before it holds this much: a small heap has nothing to gain. */
 #define SAMPLING_START (16 * KIB)
@@ -200,8 +200,9 @@ void route_note_growth(struct lane *lane, size_t bytes)
     if (!common || lane->arena->rule ||
         (!common->routes && lane->context.held_bytes < SAMPLING_START))
         return;
-    size_t chunk =
-        lane->size_class == CLASS_MIXED ? TYPICAL_MIXED_CHUNK : class_size(lane->size_class);
+    size_t chunk = class_size(lane->size_class);
+    if (lane->size_class == CLASS_MIXED)
+        chunk = common_arena.policy == POLICY_AUTO ? 2 * SMALL_MAX : TYPICAL_CHUNK;
     common->fuel = (uint32_t)max_size(common->fuel, FUEL_PER_CHUNK * (bytes / chunk + 1));
     shelf_close(common);
 }

@@ -54,7 +54,7 @@ void shelf_create(struct lane *common);
 /* Any thread may ask this. */
 size_t shelves_bytes(const struct heap *heap);
 
-/* Both really free what was on them. */
+/* Both really free what was on them.  The rack counts as the mixed class's shelf. */
 void shelf_close(struct lane *common);
 void shelves_close(struct heap *heap);
 

@@ -293,7 +293,10 @@ bool pages_was_released(const void *address)
 
 void pages_add_idle(ptrdiff_t bytes)
 {
-    atomic_fetch_add_explicit(&idle_bytes, bytes, memory_order_relaxed);
+    if (process_has_threads())
+        atomic_fetch_add_explicit(&idle_bytes, bytes, memory_order_relaxed);
+    else
+        atomic_store_explicit(&idle_bytes, idle_bytes + bytes, memory_order_relaxed);
 }
 
 size_t pages_cache_limit(void)

@@ -22,9 +22,6 @@ enum span_kind {
 #define SPAN_MAX_BLOCK (512 * KIB)
 #define SPAN_PAGE_WORDS (SPAN_MAX_BLOCK / BLOCK_UNIT / 64)
 
-/* The `remote` word: the units on the list, above the offset of its first chunk. */
-#define REMOTE_UNITS_SHIFT 32
-
 /* heap/ownership.c says who may touch which field of a block's span. */
 struct span {
     struct ring link; /* a free run: in its bin; a block: in one of its heap's queues */
@@ -49,7 +46,8 @@ struct span {
     _Atomic uintptr_t owner; /* the block's heap, and flags; 0 if this is not a block */
     uint64_t word;           /* the header word of packed and large chunks; else just the ID */
     int32_t watch;           /* a free that takes `live` down to this needs the heap's lock */
-    uint32_t shelf_class;    /* whose shelf takes its chunks; class 0 has none */
+    bool has_remote_bitmap;  /* after the slab's own, in place of `remote` */
+    uint8_t shelf_class;     /* whose shelf takes its chunks; class 0 has none */
     char *start;
 };
 
@@ -74,12 +72,6 @@ static inline size_t span_units_to_bytes(const struct span *span, size_t units)
 static inline size_t span_live_bytes(const struct span *span)
 {
     return span_units_to_bytes(span, block_live(span_block(span)));
-}
-
-static inline size_t span_remote_bytes(const struct span *span)
-{
-    uint64_t list = atomic_load_explicit(&span->remote, memory_order_relaxed);
-    return span_units_to_bytes(span, list >> REMOTE_UNITS_SHIFT);
 }
 
 MCXT_FAST char *span_end(const struct span *span)
