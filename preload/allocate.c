@@ -92,8 +92,11 @@ static void *allocate_in_context(struct arena *arena, size_t size, const struct 
                                                : lane_get_own(heap, arena, size_class);
     if (!lane)
         return NULL;
-    count_served(lane_type(lane), request->size);
-    return lane_allocate(lane, size, request->alignment);
+    void *chunk = lane_allocate(lane, size, request->alignment);
+    bool is_streamed =
+        chunk && lane->stream && word_method(address_map_get(chunk)->word) == METHOD_BUMP;
+    count_served(is_streamed ? POLICY_BUMP : lane_type(lane), request->size);
+    return chunk;
 }
 
 static void *allocate_in_arena(struct arena *arena, const struct request *request)

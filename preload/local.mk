@@ -12,6 +12,8 @@ shim_sources += \
 	preload/heap/arena.h \
 	preload/heap/chunk_ref.c \
 	preload/heap/chunk_ref.h \
+	preload/heap/cohort.c \
+	preload/heap/cohort.h \
 	preload/heap/heap.c \
 	preload/heap/heap.h \
 	preload/heap/lane.c \

@@ -1,94 +1,101 @@
 #include "bump.h"
 
-#define GRANULE CHUNK_ALIGNMENT
-#define GRANULES_PER_WORD 64
+/* A block gets another pass once this fraction of it has been freed since the last. */
+#define REOPEN_DIVISOR 32
 
-enum mark {
-    MARK_FIRST,
-    MARK_LAST
-};
-
-struct bump_block {
-    struct block base;
-    uint64_t marks[][2]; /* only if packed; both kinds side by side, to share a cache line */
-};
+#define NEVER (-1)
 
 _Static_assert(sizeof(struct block) % CHUNK_ALIGNMENT == 0, "chunks follow the block at once");
 _Static_assert(offsetof(struct bump, lists) == sizeof(struct mcxt_context), "lists come first");
 
-static void flip_mark(struct bump_block *block, enum mark mark, uint32_t granule)
-{
-    uint64_t *word = &block->marks[granule / GRANULES_PER_WORD][mark];
-    SHARED_STORE(*word, *word ^ (uint64_t)1 << granule % GRANULES_PER_WORD);
-}
+struct range {
+    uint32_t start, end;
+};
 
-/* The first granule from `granule` on that has the mark, or else the number of granules. */
-static uint32_t next_mark(const struct bump_block *block, enum mark mark, uint32_t granule)
+/* The first marked granule from `granule` on, or else the number of granules. */
+static uint32_t next_marked(const struct bump_block *block, uint32_t granule)
 {
-    uint32_t count = block->base.size / GRANULE;
-    while (granule < count) {
-        uint64_t word = SHARED_LOAD(block->marks[granule / GRANULES_PER_WORD][mark]);
-        word >>= granule % GRANULES_PER_WORD;
-        if (word)
-            return granule + lowest_bit(word);
-        granule = (uint32_t)align_up(granule + 1, GRANULES_PER_WORD);
+    uint32_t count = block->base.size / BUMP_GRANULE;
+    for (; granule < count; granule = (granule | 63) + 1) {
+        uint64_t marks = block->marks[granule / 64] >> granule % 64;
+        if (marks)
+            return granule + lowest_bit(marks);
     }
     return count;
 }
 
-static size_t bump_size_for(size_t size)
+/* The first hole from `offset` on, which must not be inside a chunk.  At the end, an empty one. */
+static struct range next_hole(const struct bump_block *block, uint32_t offset)
 {
-    return align_up(max_size(size, 1), GRANULE);
+    uint32_t start = offset / BUMP_GRANULE, count = block->base.size / BUMP_GRANULE;
+    while (start < count && bump_is_marked(block, start))
+        start = bump_next_unmarked(block, start) + 1;
+    return (struct range){start * BUMP_GRANULE, next_marked(block, start) * BUMP_GRANULE};
+}
+
+/* A packed block's data is aligned to a BLOCK_UNIT, so aligned offsets are aligned addresses. */
+static bool fits(struct range hole, uint32_t size, size_t alignment)
+{
+    return align_up(hole.start, alignment) + size <= hole.end;
+}
+
+/* The first hole from `offset` on that will do, or an empty one.  Adds up those that will not. */
+static struct range first_fit(const struct bump_block *block, uint32_t offset, uint32_t size,
+                              size_t alignment, uint32_t *passed_over)
+{
+    struct range hole = next_hole(block, offset);
+    while (hole.start < hole.end && !fits(hole, size, alignment)) {
+        *passed_over += hole.end - hole.start;
+        hole = next_hole(block, hole.end);
+    }
+    return hole;
+}
+
+static void *carve_packed(struct bump *bump, uint32_t size, size_t alignment)
+{
+    struct bump_block *block = (struct bump_block *)bump->base.current;
+    struct range hole = {bump->next, bump->end};
+    if (block_live(&block->base) == 0) {
+        hole = (struct range){0, block->base.size};
+        block->passed_over = 0;
+    } else if (!fits(hole, size, alignment)) {
+        hole = first_fit(block, hole.start, size, alignment, &block->passed_over);
+    }
+    bump->next = (uint32_t)align_up(hole.start, alignment);
+    bump->end = hole.end;
+    return bump_take_packed(bump, size);
+}
+
+static void *carve_plain(struct bump *bump, size_t size, size_t alignment)
+{
+    size_t gap = -(uintptr_t)(bump->data + bump->next) & (alignment - 1);
+    size = align_up(max_size(size, 1), BUMP_GRANULE);
+    if (gap + size > bump->end - bump->next)
+        return NULL;
+    bump->next += (uint32_t)(gap + size);
+    bump->base.current->live += (uint32_t)size;
+    return bump->data + bump->next - size;
 }
 
 static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct bump *bump = (struct bump *)context;
-    struct bump_block *block = (struct bump_block *)context->current;
-    if (unlikely(!block))
+    if (unlikely(!context->current))
         return NULL;
-    char *data = bump->end - block->base.size;
-    uint32_t live = block_live(&block->base);
-    if (live == 0 && context_is_packed(context))
-        bump->next = data;
-
-    size_t gap = -(uintptr_t)bump->next & (alignment - 1);
-    size = bump_size_for(size);
-    if (unlikely(gap + size > (size_t)(bump->end - bump->next)))
-        return NULL;
-    char *chunk = bump->next + gap;
-    bump->next = chunk + size;
-    if (context_is_packed(context)) {
-        flip_mark(block, MARK_FIRST, (uint32_t)(chunk - data) / GRANULE);
-        flip_mark(block, MARK_LAST, (uint32_t)(bump->next - data) / GRANULE - 1);
-    }
-    block_set_live(&block->base, live + (uint32_t)size);
-    return chunk;
+    return context_is_packed(context) ? carve_packed(bump, bump_packed_size(size), alignment)
+                                      : carve_plain(bump, size, alignment);
 }
 
-static struct chunk_info bump_inspect(const struct block *base, uint64_t word, uint32_t offset)
+static struct chunk_info bump_inspect(const struct block *block, uint64_t word, uint32_t offset)
 {
-    const struct bump_block *block = (const struct bump_block *)base;
-    uint32_t first = offset / GRANULE;
-    if (!(word & CHUNK_PACKED) || offset % GRANULE != 0)
+    if (!(word & CHUNK_PACKED))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
-    uint32_t last = next_mark(block, MARK_LAST, first);
-    uint32_t marked = next_mark(block, MARK_FIRST, first);
-    if (marked != first || last == base->size / GRANULE) {
-        bool inside_a_chunk = last < marked;
-        return (struct chunk_info){.state = inside_a_chunk ? CHUNK_IS_INVALID : CHUNK_IS_FREE};
-    }
-    uint32_t size = (last + 1 - first) * GRANULE;
-    return (struct chunk_info){CHUNK_IS_LIVE, size, size};
+    return bump_inspect_packed((const struct bump_block *)block, offset);
 }
 
-static bool bump_vacate(struct block *base, uint64_t word, uint32_t offset)
+static bool bump_vacate(struct block *block, uint64_t word, uint32_t offset)
 {
-    struct bump_block *block = (struct bump_block *)base;
-    (void)word;
-    flip_mark(block, MARK_FIRST, offset / GRANULE);
-    flip_mark(block, MARK_LAST, next_mark(block, MARK_LAST, offset / GRANULE));
-    return false;
+    return bump_give((struct bump_block *)block, offset, bump_inspect(block, word, offset).usable);
 }
 
 static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argument)
@@ -96,56 +103,81 @@ static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argu
     const struct bump_block *block = (const struct bump_block *)base;
     if (!context_is_packed(base->context))
         return;
-    for (uint32_t start = 0; start < base->size / GRANULE;) {
-        uint32_t end = next_mark(block, MARK_FIRST, start);
-        if (end > start)
-            visit(start * GRANULE, end * GRANULE, argument);
-        start = next_mark(block, MARK_LAST, end) + 1;
+    for (struct range hole = next_hole(block, 0); hole.start < hole.end;
+         hole = next_hole(block, hole.end))
+        visit(hole.start, hole.end, argument);
+}
+
+/* What a pass could not use does not count towards the next. */
+static unsigned bump_choose_list(struct block *base)
+{
+    struct bump_block *block = (struct bump_block *)base;
+    if (!context_is_packed(base->context))
+        return BUMP_FULL;
+    int32_t worthwhile = (int32_t)(base->size - base->size / REOPEN_DIVISOR - block->passed_over);
+    bool is_roomy = (int32_t)block_live(base) <= worthwhile;
+    block->threshold = is_roomy ? NEVER : worthwhile;
+    return is_roomy ? BUMP_ROOMY : BUMP_FULL;
+}
+
+static struct block *bump_find_block(struct mcxt_context *context, size_t size, size_t alignment)
+{
+    struct block **roomy = &((struct bump *)context)->lists[BUMP_ROOMY];
+    while (*roomy) {
+        struct bump_block *block = (struct bump_block *)*roomy;
+        uint32_t passed_over = 0;
+        struct range hole = first_fit(block, 0, bump_packed_size(size), alignment, &passed_over);
+        if (hole.start < hole.end)
+            return &block->base;
+        block->passed_over = block->base.size - block_live(&block->base);
+        block_file(&block->base);
     }
+    return NULL;
 }
 
 static struct block *bump_new_block(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    size_t needed = bump_size_for(size);
+    size_t needed = bump_packed_size(size);
     if (!context_is_packed(context)) {
         needed += sizeof(struct block) + alignment;
         return block_acquire(context, context_next_block_size(context, needed));
     }
     size_t block_size = context_next_block_size(context, needed);
-    size_t words = block_size / GRANULE / GRANULES_PER_WORD;
+    size_t words = block_size / BUMP_GRANULE / 64;
     struct bump_block *block = (struct bump_block *)block_acquire_packed(
         context, block_size, sizeof *block + words * sizeof *block->marks,
         word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0));
     if (!block)
         return NULL;
     for (size_t word = 0; word < words; word++)
-        block->marks[word][MARK_FIRST] = block->marks[word][MARK_LAST] = 0;
+        block->marks[word] = 0;
     return &block->base;
 }
 
 static void bump_open_current(struct mcxt_context *context)
 {
     struct bump *bump = (struct bump *)context;
-    struct block *block = context->current;
-    if (!block) {
-        bump->next = bump->end = NULL;
-    } else if (context_is_packed(context)) {
-        bump->next = context->source->packed_data(block);
-        bump->end = bump->next + block->size;
-    } else {
-        bump->next = (char *)(block + 1);
-        bump->end = (char *)block + block->size;
+    struct bump_block *block = (struct bump_block *)context->current;
+    bump->next = bump->end = 0;
+    if (block && context_is_packed(context)) {
+        bump->data = context->source->packed_data(&block->base);
+        block->threshold = NEVER;
+        block->passed_over = 0;
+    } else if (block) {
+        bump->data = (char *)block;
+        bump->next = sizeof block->base;
+        bump->end = block->base.size;
     }
 }
 
 const struct context_methods bump_methods = {
-    .list_count = 1,
+    .list_count = BUMP_LISTS,
     .carve = bump_carve,
     .inspect = bump_inspect,
     .vacate = bump_vacate,
     .visit_holes = bump_visit_holes,
-    .find_block = context_never_reuse,
+    .find_block = bump_find_block,
     .new_block = bump_new_block,
     .open_current = bump_open_current,
-    .choose_list = block_always_full,
+    .choose_list = bump_choose_list,
 };

@@ -130,6 +130,8 @@ void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct blo
     if (context->current)
         visit(context->current, argument);
     for (unsigned list = 0; list < context_methods(context)->list_count; list++)
-        for (struct block *block = context_lists(context)[list]; block; block = block->next)
+        for (struct block *block = context_lists(context)[list], *next; block; block = next) {
+            next = block->next;
             visit(block, argument);
+        }
 }

@@ -180,7 +180,7 @@ struct block *context_switch_block(struct mcxt_context *context, struct block *b
 struct block *context_never_reuse(struct mcxt_context *context, size_t size, size_t alignment);
 unsigned block_always_full(struct block *block);
 
-/* The current block comes first.  The visitor must leave the lists alone. */
+/* The current block comes first.  A block that the visitor refiles may come twice. */
 void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct block *, void *),
                           void *argument);
 

@@ -47,7 +47,7 @@ void slab_set_chunk_size(struct slab *slab, size_t size)
 bool slab_advance(struct slab *slab)
 {
     struct slab_block *block = (struct slab_block *)slab->base.current;
-    if (!block || block_live(&block->base) == block->capacity)
+    if (!block || block_live(&block->base) + block->withheld == block->capacity)
         return false;
     uint64_t *word = block->vacant;
     while (*word == 0)
@@ -95,18 +95,35 @@ static bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
     return (int32_t)block_live(base) - 1 <= block->threshold;
 }
 
+/* The bits of a word of the bitmap that stand for chunks `first` to `last`. */
+static uint64_t bits_between(uint32_t word, uint32_t first, uint32_t last)
+{
+    uint64_t bits = ~(uint64_t)0;
+    if (word == first / 64)
+        bits <<= first % 64;
+    if (word == last / 64)
+        bits &= ~(uint64_t)0 >> (63 - last % 64);
+    return bits;
+}
+
 static bool all_vacant(const struct slab_block *block, uint32_t first, uint32_t last)
 {
-    for (uint32_t word = first / 64; word <= last / 64; word++) {
-        uint64_t wanted = ~(uint64_t)0;
-        if (word == first / 64)
-            wanted <<= first % 64;
-        if (word == last / 64)
-            wanted &= ~(uint64_t)0 >> (63 - last % 64);
-        if ((block->vacant[word] & wanted) != wanted)
+    for (uint32_t word = first / 64; word <= last / 64; word++)
+        if (bits_between(word, first, last) & ~block->vacant[word])
             return false;
-    }
     return true;
+}
+
+void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool withhold)
+{
+    uint32_t stride = ((const struct slab *)block->base.context)->stride, first = start / stride;
+    uint32_t last = (uint32_t)min_size((end - 1) / stride, block->capacity - 1U);
+    for (uint32_t word = first / 64; first <= last && word <= last / 64; word++) {
+        uint64_t vacant = block->vacant[word];
+        uint64_t changed = bits_between(word, first, last) & (withhold ? vacant : ~vacant);
+        SHARED_STORE(block->vacant[word], vacant ^ changed);
+        block->withheld += withhold ? count_bits(changed) : -count_bits(changed);
+    }
 }
 
 /* By the page, since a block may have hundreds of holes too small to matter. */
@@ -173,7 +190,8 @@ static struct block *slab_new_block(struct mcxt_context *context, size_t size, s
                                                          : new_headed_block(slab, &capacity));
     if (!block)
         return NULL;
-    block->capacity = (uint32_t)capacity;
+    block->capacity = (uint16_t)capacity;
+    block->withheld = 0;
     for (size_t word = 0; word < capacity / 64; word++)
         block->vacant[word] = ~(uint64_t)0;
     if (capacity % 64)
@@ -195,9 +213,9 @@ static void slab_open_current(struct mcxt_context *context)
 static unsigned slab_choose_list(struct block *base)
 {
     struct slab_block *block = (struct slab_block *)base;
-    uint32_t live = block_live(base), half = block->capacity / 2;
-    uint32_t reopen = block->capacity - 1 - block->capacity / REOPEN_DIVISOR;
-    block->threshold = (int32_t)(live > reopen ? reopen : live > half ? half : 0);
+    int32_t live = (int32_t)block_live(base), capacity = block->capacity - block->withheld;
+    int32_t reopen = capacity - 1 - capacity / REOPEN_DIVISOR, half = capacity / 2;
+    block->threshold = live > reopen ? reopen : live > half ? half : 0;
     return live > reopen ? SLAB_FULL : live > half ? SLAB_FULLER : SLAB_EMPTIER;
 }
 

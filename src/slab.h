@@ -36,7 +36,8 @@ struct slab {
 
 struct slab_block {
     struct block base;
-    uint32_t capacity;
+    uint16_t capacity;
+    uint16_t withheld; /* free, but not marked vacant: see slab_withhold() */
     int32_t threshold; /* the block changes list when `live` falls to this */
     uint64_t vacant[];
 };
@@ -77,6 +78,12 @@ MCXT_FAST char *slab_take(struct slab *slab)
     SHARED_STORE(block->live, block->live + 1);
     return chunk;
 }
+
+/*
+ * Stops handing out the chunks that overlap a range of a packed block, which must all be free;
+ * or starts again.  The caller refiles the block if it is not current.
+ */
+void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool withhold);
 
 /* Moves the cursor to a vacancy in the current block, if there is one.  Block-local. */
 bool slab_advance(struct slab *slab);

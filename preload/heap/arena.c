@@ -7,6 +7,7 @@
 #define MAX_ARENAS 20000
 
 struct arena common_arena;
+struct arena *cohort_arena;
 
 static struct arena *newest = &common_arena;
 

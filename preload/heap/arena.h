@@ -30,12 +30,22 @@ struct arena {
     const struct rule *rule; /* NULL if the policy chose it */
     enum policy policy;      /* a context type, or auto for slabs and an aset */
     uint32_t number;         /* from 0, in order of creation */
+    bool has_joined_cohort;
     _Atomic size_t large_bytes;
     struct arena_usage usage[TYPE_COUNT];
 };
 
 /* For the sites that have no other.  Its policy is the process's. */
 extern __attribute__((visibility("hidden"))) struct arena common_arena;
+
+/* The bump arena of cohort.h.  NULL until it is needed; set under site_lock. */
+extern struct arena *cohort_arena;
+
+/* Whether its lanes may trade blocks with the common arena's. */
+static inline bool arena_is_kin(const struct arena *arena)
+{
+    return !arena->rule && arena->policy == common_arena.policy;
+}
 
 /* The next three need site_lock.  This one returns NULL when there are too many. */
 struct arena *arena_create(enum policy policy, const struct rule *rule);

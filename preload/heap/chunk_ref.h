@@ -2,6 +2,7 @@
 #ifndef MCXT_CHUNK_REF_H
 #define MCXT_CHUNK_REF_H
 
+#include "bump.h"
 #include "pages/span.h"
 #include "process.h"
 #include "slab.h"
@@ -65,7 +66,7 @@ MCXT_FAST struct chunk_info inspect_by_method(const struct span *span, uint64_t 
         return chunk_inspect_header(block, word, offset);
     if (word_method(word) == METHOD_SLAB)
         return slab_inspect_packed((const struct slab_block *)block, word, offset);
-    return context_method_table[word_method(word)]->inspect(block, word, offset);
+    return bump_inspect_packed((const struct bump_block *)block, offset);
 }
 
 /* For a pointer into a block.  Only reads, so it needs no lock. */

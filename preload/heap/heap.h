@@ -30,6 +30,19 @@ struct heap_counters {
     uint64_t jemalloc_frees, foreign_frees;
 };
 
+/* See cohort.h. */
+struct cohort {
+    struct lane *stream;
+    bool is_trusted;
+    bool is_spent;     /* an untrusted stream has no more holes worth filling */
+    size_t budget;     /* what the stream may fault in before the members' holes come first */
+    size_t peak_bytes; /* of the burst that it was learned from */
+    size_t regrown_bytes;
+    double slab_cost;  /* the bytes that the members pinned then, for each live one */
+    double slab_share; /* and for each at the peak */
+    uint32_t patience, drops_to_wait;
+};
+
 struct heap {
     /* The owner's alone. */
     struct shelf *shelves[1 + SMALL_CLASSES]; /* those that are open */
@@ -42,6 +55,7 @@ struct heap {
     uint64_t next_round_at; /* in milliseconds */
     size_t refaulted_bytes; /* not yet reported to the page heap */
     struct lane *common[CLASS_COUNT];
+    struct cohort cohort;
     struct heap_counters counters;
 
     /* Written under the lock. */
@@ -50,8 +64,9 @@ struct heap {
     struct lane *lanes;
     struct lane **lane_table; /* the lanes outside the common arena, hashed */
     uint32_t lane_count;
-    size_t held_bytes; /* the owner also reads it without the lock */
-    size_t least_held; /* since it last collected */
+    size_t held_bytes;    /* the owner also reads it without the lock */
+    size_t dropped_bytes; /* given back since cohort.c last looked, less growth */
+    size_t least_held;    /* since it last collected */
     ptrdiff_t unreported_idle;
     size_t grown_bytes;  /* faulted in since the blocks were last opened */
     size_t shrunk_bytes; /* freed since it last grew, or swept its current blocks */

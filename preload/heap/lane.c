@@ -29,12 +29,13 @@ static const struct {
     [POLICY_ASET] = {METHOD_ASET, sizeof(struct aset), 32 * KIB, SPAN_MAX_BLOCK},
     [POLICY_GENERATION] = {METHOD_GENERATION, sizeof(struct generation), 16 * KIB, SPAN_MAX_BLOCK},
     [POLICY_SLAB] = {METHOD_SLAB, sizeof(struct slab), 4 * KIB, 64 * KIB},
-    [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct bump), 16 * KIB, 64 * KIB},
+    [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct bump), 16 * KIB, 128 * KIB},
 };
 
 void lane_account(struct lane *lane, ptrdiff_t bytes)
 {
     SHARED_STORE(lane->heap->held_bytes, lane->heap->held_bytes + (size_t)bytes);
+    lane->peak_bytes = max_size(lane->peak_bytes, lane->context.held_bytes);
     arena_account(lane->arena, lane_type(lane), bytes);
 }
 
@@ -158,7 +159,7 @@ struct lane *lane_get(struct heap *heap, struct arena *arena, unsigned size_clas
         struct lane **slot = &heap->lane_table[slot_of(arena, size_class)];
         lane->next_hashed = *slot;
         *slot = lane;
-        struct lane *common = arena->rule ? NULL : heap->common[size_class];
+        struct lane *common = arena_is_kin(arena) ? heap->common[size_class] : NULL;
         if (common) {
             lane->next_kin = common->next_kin;
             common->next_kin = lane;

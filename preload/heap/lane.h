@@ -17,6 +17,13 @@ struct lane {
 
     uint8_t size_class;
     uint8_t turnovers;
+
+    /* For cohort.c. */
+    bool is_member;
+    bool is_spent;       /* its blocks have no resident holes left */
+    size_t peak_bytes;   /* held, since the last drop; written under the lock */
+    struct lane *stream; /* that serves in its place, or NULL */
+
     struct span *current; /* of the context's current block */
     struct heap *heap;
     struct arena *arena;

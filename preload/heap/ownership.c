@@ -66,6 +66,7 @@ static void settle(struct heap *heap, struct span *span, bool refile)
         span_requeue(heap, span);
     } else if (block_live(block) == 0) {
         heap->shrunk_bytes += span->size;
+        heap->dropped_bytes += span->size;
         span_unqueue(heap, span);
         block_release(block);
     } else {
@@ -105,7 +106,9 @@ static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile
 
 MCXT_FAST void free_biased(struct span *span, struct chunk_ref chunk)
 {
-    bool refile = chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
+    bool refile = word_method(chunk.word) == METHOD_BUMP
+                      ? bump_give((struct bump_block *)chunk.block, chunk.offset, chunk.usable)
+                      : chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
     uint32_t live = block_live(chunk.block) - chunk.units;
     if (likely(!refile && (int32_t)live > span->watch))
         block_set_live(chunk.block, live);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "heap/cohort.h"
 #include "heap/ownership.h"
 #include "heap/residency.h"
 #include "heap/route.h"
@@ -35,8 +36,8 @@ void *out_of_memory(void)
     return NULL;
 }
 
-void lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
-                       size_t alignment)
+size_t lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
+                         size_t alignment)
 {
     size_t offset = (size_t)(chunk - span->start);
     size_t margin = span->word & CHUNK_PACKED ? 0 : alignment + 2 * (size_t)CHUNK_MIN;
@@ -44,12 +45,13 @@ void lane_note_written(struct heap *heap, struct span *span, const char *chunk, 
                                      min_size(offset + size + margin, span->size));
     if (span->swept)
         heap->refaulted_bytes += touched;
+    return touched;
 }
 
 MCXT_FAST void *carve(struct lane *lane, size_t size, size_t alignment)
 {
     void *chunk = context_methods(&lane->context)->carve(&lane->context, size, alignment);
-    if (chunk && lane->current->absent_pages)
+    if (chunk && lane->current->absent_pages && lane->size_class == CLASS_MIXED)
         lane_note_written(lane->heap, lane->current, chunk, size, alignment);
     return chunk;
 }
@@ -58,6 +60,8 @@ static void note_growth(struct lane *lane, size_t bytes)
 {
     struct heap *heap = lane->heap;
     route_note_growth(lane, bytes);
+    if (heap->state == HEAP_OWNED)
+        cohort_note_growth(heap, bytes);
     heap->grown_bytes += bytes;
     if (heap->grown_bytes >= GROWTH_PER_OPENING && process_has_threads()) {
         heap->grown_bytes = 0;
@@ -77,7 +81,7 @@ static struct block *find_block(struct lane *lane, size_t size, size_t alignment
  */
 static struct block *borrow_from_kin(struct lane *lane, size_t size, size_t alignment)
 {
-    struct lane *common = lane->arena->rule ? NULL : lane->heap->common[lane->size_class];
+    struct lane *common = arena_is_kin(lane->arena) ? lane->heap->common[lane->size_class] : NULL;
     struct lane *kin = common;
     for (unsigned asked = 0; kin && asked < KIN_ASKED; kin = kin->next_kin, asked++) {
         struct block *block = kin == lane ? NULL : find_block(kin, size, alignment);
@@ -127,6 +131,7 @@ static bool change_block(struct lane *lane, size_t size, size_t alignment)
     const struct span *span = span_of_block(block);
     size_t absent = span->size - residency_bytes(span);
     lane_switch_block(lane, block);
+    span_use_wholly(lane->heap, lane->current);
     route_note_block(lane, is_new);
     if (absent && is_new)
         heap_sweep_for_growth(lane->heap, absent);
@@ -189,7 +194,9 @@ void *lane_allocate(struct lane *lane, size_t size, size_t alignment)
 {
     if (unlikely((lane->heap->until_clock -= (int32_t)size + BYTES_PER_CALL) < 0))
         look_at_clock(lane->heap);
-    void *chunk = carve(lane, size, alignment);
+    void *chunk = lane->stream && alignment == CHUNK_ALIGNMENT ? cohort_allocate(lane, size) : NULL;
+    if (likely(!chunk))
+        chunk = carve(lane, size, alignment);
     return likely(chunk) ? chunk : refill(lane, size, alignment);
 }
 

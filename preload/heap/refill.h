@@ -10,9 +10,10 @@ void *lane_allocate(struct lane *lane, size_t size, size_t alignment);
 /* For any thread. */
 void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size_t alignment);
 
-/* Counts bytes of a block as written, and the header and hole links that may border them. */
-void lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
-                       size_t alignment);
+/* Counts bytes of a block as written, and the header and hole links that may border them.
+ * Returns how much that makes resident. */
+size_t lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
+                         size_t alignment);
 
 MCXT_COLD void *out_of_memory(void);
 

@@ -4,10 +4,17 @@
 #include "pages/meta.h"
 
 /* Walks for each chunk's worth of growth: enough if one allocation in this many lives on. */
+#ifdef MCXT_ABLATE_SITES
+#define FUEL_PER_CHUNK 0 /* for the benchmarks, to show what sites are worth */
+#else
 #define FUEL_PER_CHUNK 24
+#endif
 
 /* A lane of mixed sizes is given fuel as if its chunks had this size, where it has all sizes. */
 #define TYPICAL_CHUNK 64
+
+/* A cohort's members take turns to start its pages, so each needs fuel for many. */
+#define MEMBER_FUEL 16384
 
 /* A class is not sampled before it holds this much: a small heap has nothing to gain. */
 #define SAMPLING_START (16 * KIB)
@@ -197,7 +204,7 @@ void route_note_block(struct lane *lane, bool is_new)
 void route_note_growth(struct lane *lane, size_t bytes)
 {
     struct lane *common = lane->heap->common[lane->size_class];
-    if (!common || lane->arena->rule ||
+    if (!common || !arena_is_kin(lane->arena) ||
         (!common->routes && lane->context.held_bytes < SAMPLING_START))
         return;
     size_t chunk = class_size(lane->size_class);
@@ -205,4 +212,12 @@ void route_note_growth(struct lane *lane, size_t bytes)
         chunk = common_arena.policy == POLICY_AUTO ? 2 * SMALL_MAX : TYPICAL_CHUNK;
     common->fuel = (uint32_t)max_size(common->fuel, FUEL_PER_CHUNK * (bytes / chunk + 1));
     shelf_close(common);
+}
+
+/* A class that has run out stays so: its shelf may be open, and closing that takes the lock. */
+void route_sustain(struct lane *member)
+{
+    struct lane *common = member->heap->common[member->size_class];
+    if (common && common->fuel > 0)
+        common->fuel = (uint32_t)max_size(common->fuel, MEMBER_FUEL);
 }

@@ -35,6 +35,9 @@ void route_note_block(struct lane *lane, bool is_new);
 /* The lane is about to fault in this much. */
 void route_note_growth(struct lane *lane, size_t bytes);
 
+/* For a cohort's member, whose growth is another lane's.  Needs no lock. */
+void route_sustain(struct lane *member);
+
 MCXT_FAST struct lane *route_follow(const struct route *route, struct frame frame)
 {
     while (route) {

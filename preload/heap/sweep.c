@@ -104,15 +104,58 @@ void span_reassess(struct heap *heap, struct span *span)
     span_requeue(heap, span);
 }
 
+struct page_run {
+    unsigned first, end;
+};
+
+static unsigned lowest_page(page_set pages)
+{
+    return (uint64_t)pages ? lowest_bit((uint64_t)pages) : 64 + lowest_bit((uint64_t)(pages >> 64));
+}
+
+/* Takes the lowest run of consecutive pages out of a set that is not empty. */
+static struct page_run take_run(page_set *pages)
+{
+    unsigned first = lowest_page(*pages);
+    page_set beyond = ~*pages & page_range(first, 128);
+    unsigned end = beyond ? lowest_page(beyond) : 128;
+    *pages &= ~page_range(first, end);
+    return (struct page_run){first, end};
+}
+
+static struct slab_block *slab_of(const struct span *span)
+{
+    return word_method(span->word) == METHOD_SLAB ? (struct slab_block *)span_block(span) : NULL;
+}
+
+static void withhold_absent(struct span *span, bool withhold)
+{
+    for (page_set absent = residency_absent(span); absent;) {
+        struct page_run run = take_run(&absent);
+        slab_withhold(slab_of(span), run.first * BLOCK_UNIT, run.end * BLOCK_UNIT, withhold);
+    }
+}
+
 void span_begin_use(struct heap *heap, struct span *span)
 {
     span_unqueue(heap, span);
     span->watch = NEVER;
-    if (word_method(span->word) == METHOD_SLAB) {
-        size_t touched = residency_touch(span, 0, span->size);
-        heap->refaulted_bytes += span->swept ? touched : 0;
-        span->pinned = 0;
-    }
+}
+
+void span_use_wholly(struct heap *heap, struct span *span)
+{
+    if (!slab_of(span))
+        return;
+    if (slab_of(span)->withheld)
+        withhold_absent(span, false);
+    size_t touched = residency_touch(span, 0, span->size);
+    heap->refaulted_bytes += span->swept ? touched : 0;
+    span->pinned = 0;
+}
+
+void span_use_resident(struct span *span)
+{
+    withhold_absent(span, true);
 }
 
 static void add_hole(uint32_t start, uint32_t end, void *argument)
@@ -121,11 +164,6 @@ static void add_hole(uint32_t start, uint32_t end, void *argument)
     size_t first = align_up(start, BLOCK_UNIT) / BLOCK_UNIT, last = end / BLOCK_UNIT;
     if (first < last)
         *pages |= page_range(first, last);
-}
-
-static unsigned lowest_page(page_set pages)
-{
-    return (uint64_t)pages ? lowest_bit((uint64_t)pages) : 64 + lowest_bit((uint64_t)(pages >> 64));
 }
 
 /* Gives back the kernel's pages within units `first` to `end` - 1.  Returns the units gone. */
@@ -143,22 +181,26 @@ static size_t sweep(struct span *span)
 {
     struct block *block = span_block(span);
     page_set holes = 0;
+    if (slab_of(span) && slab_of(span)->withheld && !block_is_current(block)) {
+        withhold_absent(span, false);
+        block_file(block);
+    }
     context_methods(block->context)->visit_holes(block, add_hole, &holes);
 
     page_set absent = residency_absent(span), gone = 0;
     for (page_set left = holes; left & ~absent;) {
-        unsigned first = lowest_page(left);
-        page_set beyond = ~left & page_range(first, 128);
-        unsigned end = beyond ? lowest_page(beyond) : 128;
-        if (page_range(first, end) & ~absent)
-            gone |= discard_units(span, first, end);
-        left &= ~page_range(first, end);
+        struct page_run run = take_run(&left);
+        if (page_range(run.first, run.end) & ~absent)
+            gone |= discard_units(span, run.first, run.end);
     }
     if (word_method(span->word) != METHOD_SLAB || !block_is_current(block))
         residency_set_absent(span, absent | gone);
     span->pinned = (uint32_t)resident_free_bytes(span);
     span->swept = true;
-    return gone ? page_set_bytes(gone & ~absent) : 0;
+    size_t bytes = gone ? page_set_bytes(gone & ~absent) : 0;
+    if (!block_is_current(block))
+        lane_of(block->context)->heap->dropped_bytes += bytes;
+    return bytes;
 }
 
 static size_t sweep_oldest(struct heap *heap, enum heap_queue queue)

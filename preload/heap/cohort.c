@@ -1,0 +1,282 @@
+#include "heap/cohort.h"
+
+#include "bump.h"
+#include "heap/ownership.h"
+#include "heap/refill.h"
+#include "heap/residency.h"
+#include "heap/route.h"
+#include "heap/sweep.h"
+
+/* The benchmarks build without it, to show what it is worth. */
+#ifdef MCXT_ABLATE_LEARNING
+#define LEARNS false
+#else
+#define LEARNS true
+#endif
+
+/* A drop is at least this much, and a quarter of the heap; and so much growth shows it is over. */
+#define DROP_MIN (4 * MIB)
+#define DROP_DIVISOR 4
+#define REGROWTH_MIN (256 * KIB)
+
+/* Survivors are scattered if they pin this many times their size, and this share of the peak. */
+#define SCATTER_FACTOR 3
+#define PINNED_DIVISOR 8
+
+/* The members of a group survive at one rate, give or take half. */
+#define RATE_TOLERANCE 1.5
+
+/* A cohort must stand to gain this much. */
+#define WASTE_MIN (2 * MIB)
+
+/* A stream that pins this much more for each live byte than the slabs did was a wrong guess. */
+#define FAILURE_FACTOR 1.25
+
+/* Drops to sit out after a wrong guess.  It doubles each time, up to the second. */
+#define PATIENCE_MIN 4
+#define PATIENCE_MAX 1024
+
+struct remains {
+    size_t live, resident, peak;
+};
+
+static void add_block(struct block *block, void *argument)
+{
+    struct remains *remains = argument;
+    const struct span *span = span_of_block(block);
+    if (block_is_current(block))
+        return;
+    remains->live += span_live_bytes(span);
+    remains->resident += max_size(residency_bytes(span), span_live_bytes(span));
+}
+
+static struct remains remains_of(struct lane *lane)
+{
+    struct remains remains = {.peak = lane->peak_bytes};
+    context_visit_blocks(&lane->context, add_block, &remains);
+    return remains;
+}
+
+static void add_remains(struct remains *sum, struct remains more)
+{
+    *sum = (struct remains){sum->live + more.live, sum->resident + more.resident,
+                            sum->peak + more.peak};
+}
+
+static double survival_rate(struct remains remains)
+{
+    return (double)remains.live / (double)remains.peak;
+}
+
+static double pinned_per_byte(struct remains remains)
+{
+    return (double)remains.resident / (double)max_size(remains.live, 1);
+}
+
+static bool is_scattered(struct remains remains)
+{
+    return remains.live > 0 && remains.resident >= SCATTER_FACTOR * remains.live &&
+           remains.resident >= remains.peak / PINNED_DIVISOR;
+}
+
+/* The stream would round the smallest class up to twice its size. */
+static bool may_join(const struct lane *lane)
+{
+    return lane->arena != &common_arena && arena_is_kin(lane->arena) &&
+           class_size(lane->size_class) >= BUMP_MIN_PACKED;
+}
+
+/* The survival rate of the slab that wastes the most, or 0 if none is scattered. */
+static double leading_rate(struct heap *heap)
+{
+    struct remains worst = {0};
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
+        struct remains remains = may_join(lane) ? remains_of(lane) : (struct remains){0};
+        if (is_scattered(remains) && remains.resident - remains.live > worst.resident - worst.live)
+            worst = remains;
+    }
+    return worst.live ? survival_rate(worst) : 0;
+}
+
+static bool survives_at(struct remains remains, double rate)
+{
+    return is_scattered(remains) && survival_rate(remains) <= rate * RATE_TOLERANCE &&
+           survival_rate(remains) >= rate / RATE_TOLERANCE;
+}
+
+static struct lane *make_stream(struct heap *heap)
+{
+    lock_acquire(&site_lock);
+    if (!cohort_arena)
+        cohort_arena = arena_create(POLICY_BUMP, NULL);
+    struct arena *arena = cohort_arena;
+    lock_release(&site_lock);
+    return arena ? lane_get(heap, arena, CLASS_MIXED) : NULL;
+}
+
+/* For the report: a site is listed once, whichever threads enrol it. */
+static void list_site(struct arena *member)
+{
+    lock_acquire(&site_lock);
+    if (!member->has_joined_cohort && member->sites)
+        arena_add_site(cohort_arena, member->sites->node);
+    member->has_joined_cohort = true;
+    lock_release(&site_lock);
+}
+
+static void form(struct heap *heap)
+{
+    struct cohort *cohort = &heap->cohort;
+    double rate = leading_rate(heap);
+    struct remains total = {0};
+    unsigned members = 0;
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
+        struct remains remains = may_join(lane) ? remains_of(lane) : (struct remains){0};
+        lane->is_member = survives_at(remains, rate);
+        if (lane->is_member) {
+            add_remains(&total, remains);
+            members++;
+        }
+    }
+    bool is_worthwhile = members > 1 && total.resident - total.live >= WASTE_MIN;
+    struct lane *stream = is_worthwhile ? make_stream(heap) : NULL;
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
+        lane->stream = lane->is_member ? stream : NULL;
+        if (lane->stream)
+            list_site(lane->arena);
+    }
+    if (stream)
+        *cohort = (struct cohort){.stream = stream,
+                                  .is_trusted = true,
+                                  .slab_cost = pinned_per_byte(total),
+                                  .slab_share = (double)total.resident / (double)total.peak,
+                                  .patience = cohort->patience};
+}
+
+/* Survivors that pile up pin more of the stream too, but less for each of their bytes. */
+static bool is_worse_than_slabs(const struct cohort *cohort, struct remains remains)
+{
+    double cost = pinned_per_byte(remains) / cohort->slab_cost;
+    double share = (double)remains.resident / (double)remains.peak / cohort->slab_share;
+    return cost > FAILURE_FACTOR || (share > FAILURE_FACTOR && cost > 1 / RATE_TOLERANCE);
+}
+
+static void judge(struct cohort *cohort)
+{
+    struct remains remains = remains_of(cohort->stream);
+    if (!is_scattered(remains) || remains.resident - remains.live < WASTE_MIN ||
+        !is_worse_than_slabs(cohort, remains))
+        return;
+    cohort->is_trusted = false;
+    cohort->patience =
+        (uint32_t)min_size(max_size(2 * (size_t)cohort->patience, PATIENCE_MIN), PATIENCE_MAX);
+    cohort->drops_to_wait = cohort->patience;
+}
+
+/* As much as the members and the stream have given back since they were at their largest. */
+static size_t room_under_peak(struct heap *heap)
+{
+    struct remains total = {0};
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next)
+        if (lane->stream || lane == heap->cohort.stream)
+            add_remains(&total, remains_of(lane));
+    struct cohort *cohort = &heap->cohort;
+    if (cohort->peak_bytes == 0)
+        cohort->peak_bytes = total.peak;
+    return cohort->peak_bytes - min_size(cohort->peak_bytes, total.resident);
+}
+
+static void review(struct heap *heap)
+{
+    struct cohort *cohort = &heap->cohort;
+    if (cohort->is_trusted)
+        judge(cohort);
+    else if (cohort->drops_to_wait > 0)
+        cohort->drops_to_wait--;
+    else
+        form(heap);
+    cohort->budget = cohort->is_trusted ? room_under_peak(heap) : 0;
+    cohort->is_spent = false;
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
+        lane->is_spent = false;
+        lane->peak_bytes = lane->context.held_bytes;
+    }
+}
+
+void cohort_note_growth(struct heap *heap, size_t bytes)
+{
+    struct cohort *cohort = &heap->cohort;
+    size_t drop = max_size(DROP_MIN, heap->held_bytes / DROP_DIVISOR);
+    if (!LEARNS || common_arena.policy != POLICY_AUTO || heap->dropped_bytes < drop) {
+        heap->dropped_bytes -= min_size(heap->dropped_bytes, bytes);
+        return;
+    }
+    cohort->regrown_bytes += bytes;
+    if (cohort->regrown_bytes < REGROWTH_MIN)
+        return;
+    review(heap);
+    heap->dropped_bytes = cohort->regrown_bytes = 0;
+}
+
+/* Fills the resident holes of the member's own blocks, and faults in none of their pages. */
+static void *allocate_in_holes(struct lane *member, size_t size)
+{
+    struct mcxt_context *context = &member->context;
+    void *chunk = slab_methods.carve(context, size, CHUNK_ALIGNMENT);
+    if (chunk)
+        return chunk;
+    lock_acquire(&member->heap->lock);
+    struct block *block;
+    while (!chunk && (block = slab_methods.find_block(context, size, CHUNK_ALIGNMENT))) {
+        lane_switch_block(member, block);
+        span_use_resident(member->current);
+        chunk = slab_methods.carve(context, size, CHUNK_ALIGNMENT);
+    }
+    lock_release(&member->heap->lock);
+    member->is_spent = !chunk;
+    if (chunk)
+        route_sustain(member);
+    return chunk;
+}
+
+/* Pages that the stream faults in are the member's growth, and come out of the budget. */
+static void *allocate_in_stream(struct lane *member, size_t size)
+{
+    struct heap *heap = member->heap;
+    struct lane *stream = member->stream;
+    struct bump *bump = (struct bump *)&stream->context;
+    uint32_t before = bump->next;
+    char *chunk = bump_take_packed(bump, bump_packed_size(size));
+    if (unlikely(!chunk))
+        return lane_allocate(stream, size, CHUNK_ALIGNMENT);
+    if (unlikely((before - 1) / BLOCK_UNIT != (bump->next - 1) / BLOCK_UNIT)) {
+        size_t faulted = lane_note_written(heap, stream->current, chunk, size, CHUNK_ALIGNMENT);
+        heap->cohort.budget -= min_size(heap->cohort.budget, faulted);
+        route_sustain(member);
+    }
+    return chunk;
+}
+
+/* After a wrong guess the stream takes no new pages, but its pinned ones are better used. */
+static bool stream_has_pinned_room(struct lane *stream, size_t size)
+{
+    const struct bump *bump = (const struct bump *)&stream->context;
+    if (bump->end - bump->next >= bump_packed_size(size))
+        return true;
+    lock_acquire(&stream->heap->lock);
+    const struct block *block = bump->lists[BUMP_ROOMY];
+    bool has_room = block && residency_bytes(span_of_block(block)) > block->size / 2;
+    lock_release(&stream->heap->lock);
+    return has_room;
+}
+
+void *cohort_allocate(struct lane *member, size_t size)
+{
+    struct cohort *cohort = &member->heap->cohort;
+    if (!cohort->is_trusted) {
+        cohort->is_spent = cohort->is_spent || !stream_has_pinned_room(member->stream, size);
+        return cohort->is_spent ? NULL : allocate_in_stream(member, size);
+    }
+    void *chunk = cohort->budget == 0 && !member->is_spent ? allocate_in_holes(member, size) : NULL;
+    return chunk ? chunk : allocate_in_stream(member, size);
+}
