@@ -36,11 +36,12 @@ no_builtin_allocator = -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-real
 	-fno-builtin-free -fno-builtin-aligned_alloc -fno-builtin-posix_memalign
 
 # The loader must never run inside malloc: hence no lazy binding and no dynamic TLS.
+# The start files would only add an empty _fini(), whose page brings 64 KiB of jemalloc with it.
 # The shim is never unloaded, because its chunks outlive any dlclose().
 libmcxtshim_la_SOURCES = $(context_sources) $(shim_sources)
 libmcxtshim_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_SHIM
 libmcxtshim_la_CFLAGS = $(AM_CFLAGS) -O2 $(no_builtin_allocator) -fno-plt -ftls-model=initial-exec
-libmcxtshim_la_LDFLAGS = -avoid-version -shared -Wl,--as-needed \
+libmcxtshim_la_LDFLAGS = -avoid-version -shared -Wc,-nostartfiles -Wl,--as-needed \
 	-Wl,-z,now -Wl,-z,relro -Wl,-z,noexecstack -Wl,-z,nodelete -Wl,-z,defs $(shim_libadd)
 EXTRA_libmcxtshim_la_DEPENDENCIES = $(shim_deps)
 

@@ -25,28 +25,15 @@ void _IO_list_unlock(void);
 void _IO_list_resetlock(void);
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 
+#ifdef MCXT_WITH_JEMALLOC
+#define JEMALLOC_IS_BUILT_IN true
+#else
+#define JEMALLOC_IS_BUILT_IN false
+#endif
+
 struct process process;
 
 static struct lock start_lock;
-
-void process_start(void)
-{
-    lock_acquire(&start_lock);
-    if (!process.is_started) {
-        const struct settings *settings = &process.settings;
-        settings_read(&process.settings);
-        heaps_start();
-        process.secret = os_secret();
-        process.has_rules = placement_start(settings);
-        process.is_plain = settings->policy == POLICY_AUTO && !process.has_rules &&
-                           !settings->stats && !settings->check;
-        common_arena.policy = settings->policy < POLICY_JEMALLOC ? settings->policy : POLICY_AUTO;
-        if (settings->stats)
-            report_prepare(settings);
-        atomic_store_explicit(&process.is_started, true, memory_order_release);
-    }
-    lock_release(&start_lock);
-}
 
 /*
  * In the order that heap/ownership.c sets down.  The streams come first: fork() is about to
@@ -125,18 +112,51 @@ MCXT_EXPORT int dlclose(void *library)
     return result;
 }
 
+void process_start(void)
+{
+    lock_acquire(&start_lock);
+    if (!process.is_started) {
+        const struct settings *settings = &process.settings;
+        settings_read(&process.settings);
+        process.secret = os_secret();
+        process.has_rules = placement_start(settings);
+        process.is_plain = settings->policy == POLICY_AUTO && !process.has_rules &&
+                           !settings->stats && !settings->check;
+        common_arena.policy = settings->policy < POLICY_JEMALLOC ? settings->policy : POLICY_AUTO;
+        if (settings->stats)
+            report_prepare(settings);
+        atomic_store_explicit(&process.is_started, true, memory_order_release);
+    }
+    lock_release(&start_lock);
+    register_own_handlers_first();
+}
+
 static bool will_use_system(const struct settings *settings)
 {
     bool is_named = settings->policy == POLICY_SYSTEM;
     for (size_t i = 0; i < settings->rule_count; i++)
         is_named |= settings->rules[i].in_program && settings->rules[i].policy == POLICY_SYSTEM;
-    return is_named || !jemalloc_is_built_in();
+    return is_named || !JEMALLOC_IS_BUILT_IN;
 }
 
-__attribute__((constructor)) static void construct(void)
+static bool is_setting(const char *entry)
 {
+    return entry[0] == 'M' && entry[1] == 'C' && entry[2] == 'X' && entry[3] == 'T';
+}
+
+/*
+ * With no settings the start can wait for the first malloc.  Every function that runs here
+ * makes another 64 KiB of code resident, in programs that may never allocate.
+ */
+__attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
+{
+    (void)count, (void)arguments;
+    bool is_needed = !JEMALLOC_IS_BUILT_IN;
+    for (char **entry = environment; entry && *entry; entry++)
+        is_needed |= is_setting(*entry);
+    if (!is_needed)
+        return;
     process_ensure_started();
-    register_own_handlers_first();
     if (will_use_system(&process.settings))
         system_start();
 }

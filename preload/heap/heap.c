@@ -89,9 +89,11 @@ static struct heap *take_heap(void)
     return heap;
 }
 
-void heaps_start(void)
+/* Early, because setting one of the first 32 keys never allocates. */
+__attribute__((constructor)) static void make_exit_key(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, detach_at_exit) == 0;
+    if (!has_exit_key)
+        has_exit_key = pthread_key_create(&exit_key, detach_at_exit) == 0;
 }
 
 void heap_choose_paths(void)
@@ -109,6 +111,7 @@ struct heap *heap_attach(void)
         return NULL;
     }
     lock_acquire(&list_lock);
+    make_exit_key();
     struct heap *heap = has_exit_key ? take_heap() : NULL;
     lock_release(&list_lock);
     if (!heap)

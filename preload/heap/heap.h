@@ -86,9 +86,6 @@ extern THREAD_LOCAL struct heap *fast_heap;
 
 extern struct heap guest_heap;
 
-/* Call once, and early: setting one of the first 32 thread keys never allocates. */
-void heaps_start(void);
-
 /* Gives the calling thread a heap, if it is worth one.  On NULL, use the guest heap. */
 struct heap *heap_attach(void);
 
