@@ -104,8 +104,12 @@ MCXT_EXPORT void *pvalloc(size_t size)
     return allocate_aligned(os_page_size(), align_up(size, os_page_size()), CALLER_FRAME());
 }
 
+/* Some programs ask after every malloc and before every free.  Like glibc's, it checks little. */
 MCXT_EXPORT size_t malloc_usable_size(void *pointer)
 {
+    const struct span *span = address_map_get(pointer);
+    if (likely(span && word_method(span->word) == METHOD_SLAB && !process.settings.check))
+        return word_value(span->word);
     return shim_usable_size(pointer);
 }
 
