@@ -122,7 +122,9 @@ void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool 
         uint64_t vacant = block->vacant[word];
         uint64_t changed = bits_between(word, first, last) & (withhold ? vacant : ~vacant);
         SHARED_STORE(block->vacant[word], vacant ^ changed);
-        block->withheld += withhold ? count_bits(changed) : -count_bits(changed);
+        unsigned count = count_bits(changed);
+        SHARED_STORE(block->withheld,
+                     (uint16_t)(withhold ? block->withheld + count : block->withheld - count));
     }
 }
 

@@ -2,7 +2,7 @@
  * slab: chunks of one size.
  *
  * A block records its vacant chunks in a bitmap, not in a list through the chunks.  So a
- * free never writes to the chunk, an empty page holds nothing that would be missed, every
+ * free never writes to the chunk, an empty page holds nothing that would be missed, a
  * double free is seen, and there is no link for a stray write to redirect.  Chunks go out
  * lowest address first, which keeps a block's far pages untouched until they are needed.
  *
@@ -81,7 +81,8 @@ MCXT_FAST char *slab_take(struct slab *slab)
 
 /*
  * Stops handing out the chunks that overlap a range of a packed block, which must all be free;
- * or starts again.  The caller refiles the block if it is not current.
+ * or starts again.  The caller refiles the block if it is not current.  Meanwhile those chunks
+ * pass for live ones.
  */
 void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool withhold);
 

@@ -24,18 +24,21 @@
 #define PINNED_DIVISOR 8
 
 /* The members of a group survive at one rate, give or take half. */
-#define RATE_TOLERANCE 1.5
+#define TOLERANCE_PERCENT 150
 
 /* A cohort must stand to gain this much. */
 #define WASTE_MIN (2 * MIB)
 
 /* A stream that pins this much more for each live byte than the slabs did was a wrong guess. */
-#define FAILURE_FACTOR 1.25
+#define FAILURE_PERCENT 125
 
 /* Drops to sit out after a wrong guess.  It doubles each time, up to the second. */
 #define PATIENCE_MIN 4
 #define PATIENCE_MAX 1024
 
+#define RATIO_BITS 16
+
+/* What a drop has left in some blocks. */
 struct remains {
     size_t live, resident, peak;
 };
@@ -63,14 +66,26 @@ static void add_remains(struct remains *sum, struct remains more)
                             sum->peak + more.peak};
 }
 
-static double survival_rate(struct remains remains)
+/* In fixed point, because a program may trap floating-point exceptions, or test their flags. */
+static uint64_t ratio(size_t part, size_t whole)
 {
-    return (double)remains.live / (double)remains.peak;
+    return ((uint64_t)part << RATIO_BITS) / max_size(whole, 1);
 }
 
-static double pinned_per_byte(struct remains remains)
+static uint64_t percent_of(uint64_t value, unsigned percent)
 {
-    return (double)remains.resident / (double)max_size(remains.live, 1);
+    return value * percent / 100;
+}
+
+static uint64_t survival_rate(struct remains remains)
+{
+    return ratio(remains.live, remains.peak);
+}
+
+static struct pinning pinning_of(struct remains remains)
+{
+    return (struct pinning){.per_live_byte = ratio(remains.resident, remains.live),
+                            .per_peak_byte = ratio(remains.resident, remains.peak)};
 }
 
 static bool is_scattered(struct remains remains)
@@ -87,7 +102,7 @@ static bool may_join(const struct lane *lane)
 }
 
 /* The survival rate of the slab that wastes the most, or 0 if none is scattered. */
-static double leading_rate(struct heap *heap)
+static uint64_t leading_rate(struct heap *heap)
 {
     struct remains worst = {0};
     for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
@@ -95,13 +110,18 @@ static double leading_rate(struct heap *heap)
         if (is_scattered(remains) && remains.resident - remains.live > worst.resident - worst.live)
             worst = remains;
     }
-    return worst.live ? survival_rate(worst) : 0;
+    return survival_rate(worst);
 }
 
-static bool survives_at(struct remains remains, double rate)
+static bool is_not_far_below(uint64_t value, uint64_t other)
 {
-    return is_scattered(remains) && survival_rate(remains) <= rate * RATE_TOLERANCE &&
-           survival_rate(remains) >= rate / RATE_TOLERANCE;
+    return percent_of(value, TOLERANCE_PERCENT) >= other;
+}
+
+static bool survives_at(struct remains remains, uint64_t rate)
+{
+    return is_scattered(remains) && is_not_far_below(survival_rate(remains), rate) &&
+           is_not_far_below(rate, survival_rate(remains));
 }
 
 static struct lane *make_stream(struct heap *heap)
@@ -127,7 +147,7 @@ static void list_site(struct arena *member)
 static void form(struct heap *heap)
 {
     struct cohort *cohort = &heap->cohort;
-    double rate = leading_rate(heap);
+    uint64_t rate = leading_rate(heap);
     struct remains total = {0};
     unsigned members = 0;
     for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
@@ -148,17 +168,17 @@ static void form(struct heap *heap)
     if (stream)
         *cohort = (struct cohort){.stream = stream,
                                   .is_trusted = true,
-                                  .slab_cost = pinned_per_byte(total),
-                                  .slab_share = (double)total.resident / (double)total.peak,
+                                  .in_slabs = pinning_of(total),
                                   .patience = cohort->patience};
 }
 
 /* Survivors that pile up pin more of the stream too, but less for each of their bytes. */
 static bool is_worse_than_slabs(const struct cohort *cohort, struct remains remains)
 {
-    double cost = pinned_per_byte(remains) / cohort->slab_cost;
-    double share = (double)remains.resident / (double)remains.peak / cohort->slab_share;
-    return cost > FAILURE_FACTOR || (share > FAILURE_FACTOR && cost > 1 / RATE_TOLERANCE);
+    struct pinning now = pinning_of(remains), then = cohort->in_slabs;
+    return now.per_live_byte > percent_of(then.per_live_byte, FAILURE_PERCENT) ||
+           (now.per_peak_byte > percent_of(then.per_peak_byte, FAILURE_PERCENT) &&
+            is_not_far_below(now.per_live_byte, then.per_live_byte));
 }
 
 static void judge(struct cohort *cohort)

@@ -38,8 +38,9 @@ struct cohort {
     size_t budget;     /* what the stream may fault in before the members' holes come first */
     size_t peak_bytes; /* of the burst that it was learned from */
     size_t regrown_bytes;
-    double slab_cost;  /* the bytes that the members pinned then, for each live one */
-    double slab_share; /* and for each at the peak */
+    struct pinning {
+        uint64_t per_live_byte, per_peak_byte;
+    } in_slabs; /* what the members pinned then */
     uint32_t patience, drops_to_wait;
 };
 

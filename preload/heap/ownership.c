@@ -135,8 +135,8 @@ void lane_take_block(struct lane *to, struct span *span)
     collect(from->heap, span);
     span_unqueue(from->heap, span);
     lane_account(from, -(ptrdiff_t)span->size);
-    lane_account(to, (ptrdiff_t)span->size);
     block_move(span_block(span), &to->context);
+    lane_account(to, (ptrdiff_t)span->size);
     span_set_owner(span, to->heap, 0);
     span_reassess(to->heap, span);
 }

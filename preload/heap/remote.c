@@ -109,13 +109,14 @@ static uint32_t bitmap_count(const struct span *span)
     return count;
 }
 
-/* Whether no chunk of this word of the bitmap would be left live. */
+/* Whether no chunk of this word might be left live.  Withheld chunks are free but unmarked. */
 MCXT_FAST bool completes_word(const struct span *span, uint32_t index, uint64_t freed)
 {
     const struct slab_block *block = slab_of(span);
     uint32_t rest = block->capacity - index / 64 * 64;
     uint64_t beyond = rest < 64 ? ~(uint64_t)0 << rest : 0;
-    return (freed | SHARED_LOAD(block->vacant[index / 64]) | beyond) == ~(uint64_t)0;
+    return (freed | SHARED_LOAD(block->vacant[index / 64]) | beyond) == ~(uint64_t)0 ||
+           SHARED_LOAD(block->withheld) != 0;
 }
 
 /* Each word stands in for the block: the lock is taken for its first chunk and for its last. */

@@ -43,14 +43,22 @@ static void evict(size_t keep, uint64_t now)
         cache_limit_note_return(&limit, evicted, now);
 }
 
+/* The idle pages inside blocks take up to half of the largest cache. */
+static size_t room_for_runs(void)
+{
+    ptrdiff_t idle = atomic_load_explicit(&idle_bytes, memory_order_relaxed);
+    size_t left = CACHE_MAX - min_size(idle > 0 ? (size_t)idle : 0, CACHE_MAX / 2);
+    return min_size(cache_limit_bytes(&limit), max_size(left, limit.floor));
+}
+
 /* Every change to the page heap ends here. */
 static void settle_and_unlock(uint64_t now)
 {
     cache_limit_note_level(&limit, cached_bytes(), now);
 
     /* An overflow makes half a minimal cache of room, so that pages go back in batches. */
-    while (cached_bytes() > cache_limit_bytes(&limit))
-        evict(cache_limit_bytes(&limit) - CACHE_MIN / 2, now);
+    while (cached_bytes() > room_for_runs())
+        evict(room_for_runs() - CACHE_MIN / 2, now);
 
     size_t faulted = faulted_bytes;
     faulted_bytes = 0;
