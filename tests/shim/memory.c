@@ -111,6 +111,74 @@ CASE(the_cache_is_bounded_after_a_loop, AUTO)
     expect_resident_below(baseline + BURST);
 }
 
+/* Of the last blocks only, and long enough for the shim to start keeping freed chunks at hand. */
+static void turn_over(void)
+{
+    unsigned seed = 1;
+    for (size_t step = 0; step < 100000; step++) {
+        size_t i = count - 1 - rand_r(&seed) % (count / 8);
+        free(blocks[i]);
+        blocks[i] = filled(size, (int)i);
+    }
+}
+
+static bool is_resident(uintptr_t address)
+{
+    unsigned char state = 0;
+    mincore((void *)(address & -(uintptr_t)getpagesize()), 1, &state);
+    return state & 1;
+}
+
+/* The first chunks to be freed are the ones kept.  One may lie in a block that is current. */
+static void drop_after_turnover(size_t block_size)
+{
+    uintptr_t kept[8];
+    prepare(block_size);
+    build(NULL);
+    turn_over();
+    for (size_t i = 0; i < COUNT(kept); i++) {
+        void **block = &blocks[(i + 1) * count / (4 * COUNT(kept))];
+        kept[i] = (uintptr_t)*block;
+        free(*block);
+        *block = NULL;
+    }
+    for (size_t i = 0; i < count; i++)
+        free(blocks[i]);
+    expect_resident_below(baseline + SLACK);
+    size_t pinned = 0;
+    for (size_t i = 0; i < COUNT(kept); i++)
+        pinned += is_resident(kept[i]);
+    expect(pinned <= 1, "%zu of the first chunks freed are still resident", pinned);
+}
+
+CASE(shelved_chunks_do_not_keep_a_burst, AUTO)
+{
+    drop_after_turnover(1000);
+}
+
+CASE(racked_chunks_do_not_keep_a_burst, AUTO)
+{
+    drop_after_turnover(5000);
+}
+
+/* No block ever empties, and no hole is as large as a page. */
+CASE(holes_between_survivors_are_reused, CONTEXTS & ~GENERATION)
+{
+    prepare(400);
+    for (volatile int round = 0; round < 2; round++) { /* Unrolled, it would be two sites. */
+        for (size_t i = 0; i < count; i++)
+            if (!blocks[i])
+                blocks[i] = filled(size, (int)i);
+        for (size_t i = 1; round == 0 && i < count; i += 2) {
+            free(blocks[i]);
+            blocks[i] = NULL;
+        }
+    }
+    expect_resident_below(baseline + BURST + SLACK);
+    for (size_t i = 0; i < count; i++)
+        require(holds(blocks[i], size, (int)i));
+}
+
 static __attribute__((noinline)) void *new_session(void)
 {
     return memset(filled(256, 0), 's', 256);

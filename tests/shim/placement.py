@@ -119,6 +119,18 @@ class Sites(unittest.TestCase):
         assert site_ids(moved) == site_ids(run("records", program=STRIPPED))
 
 
+class Learning(unittest.TestCase):
+    def test_sites_that_survive_together_are_listed_in_one_bump_arena(self):
+        report = run("groups")
+        arena = only([arena for arena in report.arenas if arena.type == "bump"])
+        members = sorted(functions(site)[0] for site in arena.sites)
+        assert members == [f"new_member_{i}" for i in range(5)]
+        assert served(report, "bump") >= arena.live_bytes > 0
+
+    def test_a_named_policy_is_left_alone(self):
+        assert served(run("groups", policy="slab"), "bump") == 0
+
+
 class Policies(unittest.TestCase):
     def test_a_named_policy_serves_everything(self):
         for policy in TYPES + FOREIGN:

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "chunk.h"
+#include "groups.h"
 
 #define RECORDS 20000
 #define RECORD_SIZE 96
@@ -141,6 +142,12 @@ static void use_over_aligned_blocks(void)
         grow_and_free(memalign(MIB, size), size);
 }
 
+static void run_group_bursts(void)
+{
+    for (volatile int burst = 0; burst < 3; burst++) /* Unrolled, it would be three sites. */
+        groups_burst(RANDOM_GROUPS);
+}
+
 static const struct {
     const char *name;
     void (*perform)(void);
@@ -150,6 +157,7 @@ static const struct {
     {"mixing", print_mixing},      {"address", print_address},
     {"header", print_header_type}, {"erase-id", erase_method_id},
     {"glibc", use_glibc_blocks},   {"over-aligned", use_over_aligned_blocks},
+    {"groups", run_group_bursts},
 };
 
 int main(int argc, char **argv)

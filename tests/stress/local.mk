@@ -5,13 +5,14 @@ EXTRA_DIST += $(stress_scripts) tests/stress/common.sh tests/stress/sanitizer_ma
 	tests/stress/real-programs tests/stress/samples
 AM_TESTS_ENVIRONMENT += export TEST_CC='$(CC)';
 
-check_PROGRAMS += tests/stress/bounds tests/stress/exhaust tests/stress/faults \
-	tests/stress/fork_stdio tests/stress/stress
+check_PROGRAMS += tests/stress/bounds tests/stress/cohorts tests/stress/exhaust \
+	tests/stress/faults tests/stress/fork_stdio tests/stress/stress
 
 # Or the compiler would drop allocations that it can see are unused.
 stress_cflags = $(AM_CFLAGS) -fno-builtin
 
 tests_stress_bounds_CFLAGS = $(stress_cflags)
+tests_stress_cohorts_CFLAGS = $(stress_cflags)
 tests_stress_exhaust_CFLAGS = $(stress_cflags)
 tests_stress_fork_stdio_CFLAGS = $(stress_cflags)
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: races.sh [SECONDS [SEED]]
 #
-# Runs the stress program on the sources of the shim under ThreadSanitizer, for SECONDS in all.
+# Runs the stress programs on the sources of the shim under ThreadSanitizer, for SECONDS in all.
 set -euo pipefail
 # shellcheck source=tests/stress/common.sh
 source "$(dirname "$0")/common.sh"
@@ -22,7 +22,7 @@ if ! echo 'int main(void) { return 0; }' | "${compile[@]}" -xc - -o "$work/probe
 fi
 
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
-sources=("$root"/tests/stress/{stress,batch,sanitizer_maps}.c
+sources=("$root"/tests/stress/{stress,batch,cohorts,sanitizer_maps}.c
     "$root"/src/{aset,bump,context,generation,slab}.c
     "$root"/preload/*.c "$root"/preload/foreign/{exports,system,jemalloc_absent}.c)
 for folder in "$root"/preload/*/; do
@@ -37,9 +37,14 @@ for source in "${sources[@]}"; do
 done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_SHIM \
     -I"$root"/{include,src,preload}
 objcopy --redefine-sym syscall=visible_syscall preload-base-os.c.o
-ld -r ./*.o -o whole
-objcopy --keep-global-symbol=main whole
-"${compile[@]}" whole -o stress
+for program in stress cohorts; do
+    mv "tests-stress-$program.c.o" "$program.main"
+done
+for program in stress cohorts; do
+    ld -r "$program.main" ./*.o -o whole
+    objcopy --keep-global-symbol=main whole
+    "${compile[@]}" whole -o "$program"
+done
 
 export TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0'
 
@@ -50,4 +55,6 @@ for setting in "${settings[@]}"; do
     echo "== $setting"
     attempt "${launch[@]}" "$setting" ./stress "$each" $((seed++))
 done
+echo "== cohorts"
+attempt "${launch[@]}" ./cohorts "$seed"
 finish

@@ -16,6 +16,9 @@ seed=${2:-1}
 for setting in "${settings[@]}"; do
     under_shim "$setting" stress "$each" $((seed++))
 done
+for _ in 1 2 3; do
+    under_shim MCXT_POLICY=auto cohorts $((seed++))
+done
 under_shim MCXT_POLICY=auto fork_stdio
 
 echo "== the bursts were busy enough to get arenas of their own"
