@@ -75,12 +75,12 @@ static bool map_tables(struct tables *tables)
 {
     lock_acquire(&site_lock);
     tables->newest = arena_newest();
+    size_t arenas = tables->newest->number + 1;
     for (const struct arena *arena = tables->newest; arena; arena = arena->next)
         for (const struct arena_site *site = arena->sites; site; site = site->next)
             tables->site_room++;
     lock_release(&site_lock);
 
-    size_t arenas = tables->newest->number + 1;
     tables->bytes = arenas * (sizeof *tables->totals + TYPE_COUNT * sizeof *tables->rows) +
                     tables->site_room * (sizeof *tables->frames + sizeof(void *)) +
                     process.settings.rule_count;
@@ -108,6 +108,8 @@ static const char *arena_name(const struct arena *arena)
 {
     if (arena == &common_arena)
         return "common";
+    if (arena == cohort_arena)
+        return "cohort";
     return arena->rule ? arena->rule->arena : NULL;
 }
 

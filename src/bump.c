@@ -108,6 +108,15 @@ static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argu
         visit(hole.start, hole.end, argument);
 }
 
+/* Every granule of a live chunk is marked but one. */
+size_t bump_count_chunks(const struct bump_block *block)
+{
+    size_t marked = 0;
+    for (size_t word = 0; word < block->base.size / BUMP_GRANULE / 64; word++)
+        marked += count_bits(block->marks[word]);
+    return block_live(&block->base) / BUMP_GRANULE - marked;
+}
+
 /* What a pass could not use does not count towards the next. */
 static unsigned bump_choose_list(struct block *base)
 {

@@ -17,7 +17,11 @@
 #define BUMP_GRANULE CHUNK_ALIGNMENT
 #define BUMP_MIN_PACKED (2 * BUMP_GRANULE)
 
-enum bump_list { BUMP_FULL = LIST_FULL, BUMP_ROOMY, BUMP_LISTS };
+enum bump_list {
+    BUMP_FULL = LIST_FULL,
+    BUMP_ROOMY,
+    BUMP_LISTS
+};
 
 struct bump {
     struct mcxt_context base;
@@ -30,12 +34,15 @@ struct bump {
 /* Only a packed block has more than its base. */
 struct bump_block {
     struct block base;
-    int32_t threshold; /* the block is worth another pass when `live` falls to this */
+    int32_t threshold;    /* the block is worth another pass when `live` falls to this */
     uint32_t passed_over; /* free bytes that the last pass had no use for */
     uint64_t marks[];
 };
 
 extern const struct context_methods bump_methods;
+
+/* The live ones, in a packed block. */
+size_t bump_count_chunks(const struct bump_block *block);
 
 MCXT_FAST uint32_t bump_packed_size(size_t size)
 {
@@ -49,7 +56,7 @@ MCXT_FAST void bump_flip_marks(struct bump_block *block, uint32_t offset, uint32
     uint64_t *word = &block->marks[offset / BUMP_GRANULE / 64];
     for (; unlikely(first + count > 64); count -= 64 - first, first = 0, word++)
         SHARED_STORE(*word, *word ^ ~(uint64_t)0 << first);
-    SHARED_STORE(*word, *word ^ ~(uint64_t)0 >> (64 - count) << first);
+    SHARED_STORE(*word, *word ^ ~(uint64_t)0 >> (64 - count) % 64 << first);
 }
 
 /* From the range at the cursor of a packed context, or NULL.  `size` is a bump_packed_size(). */

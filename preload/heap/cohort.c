@@ -31,6 +31,7 @@
 
 /* A stream that pins this much more for each live byte than the slabs did was a wrong guess. */
 #define FAILURE_PERCENT 125
+#define NEARLY_ALL_PERCENT 90
 
 /* Drops to sit out after a wrong guess.  It doubles each time, up to the second. */
 #define PATIENCE_MIN 4
@@ -166,28 +167,59 @@ static void form(struct heap *heap)
             list_site(lane->arena);
     }
     if (stream)
-        *cohort = (struct cohort){.stream = stream,
-                                  .is_trusted = true,
-                                  .in_slabs = pinning_of(total),
-                                  .patience = cohort->patience};
+        *cohort = (struct cohort){
+            .stream = stream, .in_slabs = pinning_of(total), .patience = cohort->patience};
 }
 
-/* Survivors that pile up pin more of the stream too, but less for each of their bytes. */
-static bool is_worse_than_slabs(const struct cohort *cohort, struct remains remains)
+struct runs {
+    size_t runs, chunks;
+};
+
+static void count_hole(uint32_t start, uint32_t end, void *argument)
 {
-    struct pinning now = pinning_of(remains), then = cohort->in_slabs;
-    return now.per_live_byte > percent_of(then.per_live_byte, FAILURE_PERCENT) ||
-           (now.per_peak_byte > percent_of(then.per_peak_byte, FAILURE_PERCENT) &&
-            is_not_far_below(now.per_live_byte, then.per_live_byte));
+    (void)start, (void)end;
+    ((struct runs *)argument)->runs++;
 }
 
-static void judge(struct cohort *cohort)
+static void count_runs(struct block *block, void *argument)
+{
+    if (block_is_current(block))
+        return;
+    bump_methods.visit_holes(block, count_hole, argument);
+    ((struct runs *)argument)->chunks += bump_count_chunks((const struct bump_block *)block);
+}
+
+/* A surviving group leaves a run of chunks.  A site that survives by itself leaves single ones. */
+static bool survivors_stand_alone(struct lane *stream)
+{
+    struct runs runs = {0};
+    context_visit_blocks(&stream->context, count_runs, &runs);
+    return runs.chunks < 2 * runs.runs;
+}
+
+/* Groups that pile up pin more of the stream too, but less for each of their bytes. */
+static bool is_wrong_guess(const struct cohort *cohort)
 {
     struct remains remains = remains_of(cohort->stream);
-    if (!is_scattered(remains) || remains.resident - remains.live < WASTE_MIN ||
-        !is_worse_than_slabs(cohort, remains))
-        return;
-    cohort->is_trusted = false;
+    if (remains.resident - remains.live < WASTE_MIN ||
+        remains.resident < remains.peak / PINNED_DIVISOR)
+        return false;
+    struct pinning now = pinning_of(remains), then = cohort->in_slabs;
+    if (now.per_live_byte > percent_of(then.per_live_byte, FAILURE_PERCENT))
+        return true;
+    bool pins_more = now.per_peak_byte > percent_of(then.per_peak_byte, FAILURE_PERCENT) ||
+                     now.per_peak_byte > ratio(NEARLY_ALL_PERCENT, 100);
+    return pins_more && (is_not_far_below(now.per_live_byte, then.per_live_byte) ||
+                         survivors_stand_alone(cohort->stream));
+}
+
+/* The stream's holes go unused: whatever survived in them would pin its pages all over again. */
+static void dissolve(struct heap *heap)
+{
+    struct cohort *cohort = &heap->cohort;
+    for (struct lane *lane = heap->lanes; lane; lane = lane->next)
+        lane->stream = NULL;
+    cohort->stream = NULL;
     cohort->patience =
         (uint32_t)min_size(max_size(2 * (size_t)cohort->patience, PATIENCE_MIN), PATIENCE_MAX);
     cohort->drops_to_wait = cohort->patience;
@@ -209,33 +241,31 @@ static size_t room_under_peak(struct heap *heap)
 static void review(struct heap *heap)
 {
     struct cohort *cohort = &heap->cohort;
-    if (cohort->is_trusted)
-        judge(cohort);
-    else if (cohort->drops_to_wait > 0)
+    if (cohort->drops_to_wait > 0)
         cohort->drops_to_wait--;
-    else
+    else if (!cohort->stream)
         form(heap);
-    cohort->budget = cohort->is_trusted ? room_under_peak(heap) : 0;
-    cohort->is_spent = false;
+    else if (is_wrong_guess(cohort))
+        dissolve(heap);
+    cohort->budget = cohort->stream ? room_under_peak(heap) : 0;
     for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
         lane->is_spent = false;
         lane->peak_bytes = lane->context.held_bytes;
     }
 }
 
-void cohort_note_growth(struct heap *heap, size_t bytes)
+void cohort_note_use(struct heap *heap, size_t bytes)
 {
-    struct cohort *cohort = &heap->cohort;
     size_t drop = max_size(DROP_MIN, heap->held_bytes / DROP_DIVISOR);
     if (!LEARNS || common_arena.policy != POLICY_AUTO || heap->dropped_bytes < drop) {
         heap->dropped_bytes -= min_size(heap->dropped_bytes, bytes);
         return;
     }
-    cohort->regrown_bytes += bytes;
-    if (cohort->regrown_bytes < REGROWTH_MIN)
+    heap->regrown_bytes += bytes;
+    if (heap->regrown_bytes < REGROWTH_MIN)
         return;
     review(heap);
-    heap->dropped_bytes = cohort->regrown_bytes = 0;
+    heap->dropped_bytes = heap->regrown_bytes = 0;
 }
 
 /* Fills the resident holes of the member's own blocks, and faults in none of their pages. */
@@ -277,26 +307,9 @@ static void *allocate_in_stream(struct lane *member, size_t size)
     return chunk;
 }
 
-/* After a wrong guess the stream takes no new pages, but its pinned ones are better used. */
-static bool stream_has_pinned_room(struct lane *stream, size_t size)
-{
-    const struct bump *bump = (const struct bump *)&stream->context;
-    if (bump->end - bump->next >= bump_packed_size(size))
-        return true;
-    lock_acquire(&stream->heap->lock);
-    const struct block *block = bump->lists[BUMP_ROOMY];
-    bool has_room = block && residency_bytes(span_of_block(block)) > block->size / 2;
-    lock_release(&stream->heap->lock);
-    return has_room;
-}
-
 void *cohort_allocate(struct lane *member, size_t size)
 {
-    struct cohort *cohort = &member->heap->cohort;
-    if (!cohort->is_trusted) {
-        cohort->is_spent = cohort->is_spent || !stream_has_pinned_room(member->stream, size);
-        return cohort->is_spent ? NULL : allocate_in_stream(member, size);
-    }
-    void *chunk = cohort->budget == 0 && !member->is_spent ? allocate_in_holes(member, size) : NULL;
+    bool holes_first = member->heap->cohort.budget == 0 && !member->is_spent;
+    void *chunk = holes_first ? allocate_in_holes(member, size) : NULL;
     return chunk ? chunk : allocate_in_stream(member, size);
 }

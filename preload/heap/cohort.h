@@ -20,10 +20,10 @@
 
 #include "heap/lane.h"
 
-/* Call with the heap's lock when it is about to fault in this much. */
-void cohort_note_growth(struct heap *heap, size_t bytes);
+/* Call with the heap's lock when it starts on a block with this much room. */
+void cohort_note_use(struct heap *heap, size_t bytes);
 
-/* For a lane with a stream.  NULL if the lane is to grow as any other does. */
+/* For a lane with a stream.  NULL if that is out of memory. */
 void *cohort_allocate(struct lane *member, size_t size);
 
 #endif

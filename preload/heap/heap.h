@@ -32,12 +32,9 @@ struct heap_counters {
 
 /* See cohort.h. */
 struct cohort {
-    struct lane *stream;
-    bool is_trusted;
-    bool is_spent;     /* an untrusted stream has no more holes worth filling */
-    size_t budget;     /* what the stream may fault in before the members' holes come first */
-    size_t peak_bytes; /* of the burst that it was learned from */
-    size_t regrown_bytes;
+    struct lane *stream; /* NULL while there is none */
+    size_t budget;       /* what the stream may fault in before the members' holes come first */
+    size_t peak_bytes;   /* of the burst that it was learned from */
     struct pinning {
         uint64_t per_live_byte, per_peak_byte;
     } in_slabs; /* what the members pinned then */
@@ -66,7 +63,8 @@ struct heap {
     struct lane **lane_table; /* the lanes outside the common arena, hashed */
     uint32_t lane_count;
     size_t held_bytes;    /* the owner also reads it without the lock */
-    size_t dropped_bytes; /* given back since cohort.c last looked, less growth */
+    size_t dropped_bytes; /* freed since cohort.c last looked, less what has been reused */
+    size_t regrown_bytes; /* the other way round */
     size_t least_held;    /* since it last collected */
     ptrdiff_t unreported_idle;
     size_t grown_bytes;  /* faulted in since the blocks were last opened */
@@ -103,6 +101,13 @@ struct heap *heap_recent_orphan(unsigned age);
 /* Take and release the locks of the list and of every heap. */
 void heaps_before_fork(void);
 void heaps_after_fork(bool in_child);
+
+/* Needs the lock. */
+static inline void heap_note_drop(struct heap *heap, size_t bytes)
+{
+    heap->dropped_bytes += bytes;
+    heap->regrown_bytes -= min_size(heap->regrown_bytes, bytes);
+}
 
 /* Any thread may read the counters; only the guest heap's are shared between writers. */
 static inline void heap_count(struct heap *heap, uint64_t *counter, uint64_t amount)

@@ -66,7 +66,7 @@ static void settle(struct heap *heap, struct span *span, bool refile)
         span_requeue(heap, span);
     } else if (block_live(block) == 0) {
         heap->shrunk_bytes += span->size;
-        heap->dropped_bytes += span->size;
+        heap_note_drop(heap, residency_bytes(span) - min_size(residency_bytes(span), span->pinned));
         span_unqueue(heap, span);
         block_release(block);
     } else {

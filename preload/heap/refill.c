@@ -15,6 +15,7 @@
  */
 #define GROWTH_PER_OPENING (1 * MIB)
 
+/* What other threads' frees may cost a heap before it collects them: two blocks of a slab. */
 #define GROWTH_PER_COLLECTION (128 * KIB)
 
 /* A class with more busy sites than this has no holes worth the search. */
@@ -60,8 +61,6 @@ static void note_growth(struct lane *lane, size_t bytes)
 {
     struct heap *heap = lane->heap;
     route_note_growth(lane, bytes);
-    if (heap->state == HEAP_OWNED)
-        cohort_note_growth(heap, bytes);
     heap->grown_bytes += bytes;
     if (heap->grown_bytes >= GROWTH_PER_OPENING && process_has_threads()) {
         heap->grown_bytes = 0;
@@ -76,19 +75,28 @@ static struct block *find_block(struct lane *lane, size_t size, size_t alignment
 }
 
 /*
- * A block with room, from another lane of the class.  While sites are being kept apart, another
- * site's must be half free, so that what goes into it cannot pin more than its own size again.
+ * While sites are being kept apart, another site's block must be half free, so that what goes
+ * into it cannot pin more than its own size again.
  */
+static struct block *block_to_lend(struct lane *kin, size_t size, size_t alignment,
+                                   bool keeps_apart)
+{
+    if (keeps_apart && kin->context.method == METHOD_SLAB)
+        return lane_slab(kin)->lists[SLAB_EMPTIER];
+    struct block *block = find_block(kin, size, alignment);
+    return block && keeps_apart && block_live(block) > block->size / 2 ? NULL : block;
+}
+
+/* A block with room, from another lane of the class. */
 static struct block *borrow_from_kin(struct lane *lane, size_t size, size_t alignment)
 {
     struct lane *common = arena_is_kin(lane->arena) ? lane->heap->common[lane->size_class] : NULL;
     struct lane *kin = common;
     for (unsigned asked = 0; kin && asked < KIN_ASKED; kin = kin->next_kin, asked++) {
-        struct block *block = kin == lane ? NULL : find_block(kin, size, alignment);
-        struct span *span = block ? span_of_block(block) : NULL;
-        if (span &&
-            (common->fuel == 0 || kin == common || span_live_bytes(span) <= span->size / 2)) {
-            lane_take_block(lane, span);
+        bool keeps_apart = common->fuel > 0 && kin != common;
+        struct block *block = kin == lane ? NULL : block_to_lend(kin, size, alignment, keeps_apart);
+        if (block) {
+            lane_take_block(lane, span_of_block(block));
             return block;
         }
     }
@@ -135,14 +143,19 @@ static bool change_block(struct lane *lane, size_t size, size_t alignment)
     route_note_block(lane, is_new);
     if (absent && is_new)
         heap_sweep_for_growth(lane->heap, absent);
+    if (lane->heap->state == HEAP_OWNED)
+        cohort_note_use(lane->heap, span->size - span_live_bytes(span));
     if (absent)
         note_growth(lane, absent);
     return true;
 }
 
+/* A change of block frees what was parked, and a new hole can hide the one that was found. */
 static void *allocate_from_another_block(struct lane *lane, size_t size, size_t alignment)
 {
-    void *chunk = change_block(lane, size, alignment) ? carve(lane, size, alignment) : NULL;
+    void *chunk = NULL;
+    while (!chunk && change_block(lane, size, alignment))
+        chunk = carve(lane, size, alignment);
     heap_tidy(lane->heap);
     return chunk;
 }

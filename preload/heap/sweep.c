@@ -123,9 +123,14 @@ static struct page_run take_run(page_set *pages)
     return (struct page_run){first, end};
 }
 
+static bool is_slab(const struct span *span)
+{
+    return word_method(span->word) == METHOD_SLAB;
+}
+
 static struct slab_block *slab_of(const struct span *span)
 {
-    return word_method(span->word) == METHOD_SLAB ? (struct slab_block *)span_block(span) : NULL;
+    return (struct slab_block *)span_packed_block(span);
 }
 
 static void withhold_absent(struct span *span, bool withhold)
@@ -144,7 +149,7 @@ void span_begin_use(struct heap *heap, struct span *span)
 
 void span_use_wholly(struct heap *heap, struct span *span)
 {
-    if (!slab_of(span))
+    if (!is_slab(span))
         return;
     if (slab_of(span)->withheld)
         withhold_absent(span, false);
@@ -181,7 +186,9 @@ static size_t sweep(struct span *span)
 {
     struct block *block = span_block(span);
     page_set holes = 0;
-    if (slab_of(span) && slab_of(span)->withheld && !block_is_current(block)) {
+    if (!block_is_current(block))
+        heap_note_drop(lane_of(block->context)->heap, estimate_idle(span));
+    if (is_slab(span) && slab_of(span)->withheld && !block_is_current(block)) {
         withhold_absent(span, false);
         block_file(block);
     }
@@ -193,14 +200,11 @@ static size_t sweep(struct span *span)
         if (page_range(run.first, run.end) & ~absent)
             gone |= discard_units(span, run.first, run.end);
     }
-    if (word_method(span->word) != METHOD_SLAB || !block_is_current(block))
+    if (!is_slab(span) || !block_is_current(block))
         residency_set_absent(span, absent | gone);
     span->pinned = (uint32_t)resident_free_bytes(span);
     span->swept = true;
-    size_t bytes = gone ? page_set_bytes(gone & ~absent) : 0;
-    if (!block_is_current(block))
-        lane_of(block->context)->heap->dropped_bytes += bytes;
-    return bytes;
+    return gone ? page_set_bytes(gone & ~absent) : 0;
 }
 
 static size_t sweep_oldest(struct heap *heap, enum heap_queue queue)

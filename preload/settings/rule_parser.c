@@ -237,6 +237,8 @@ static bool set_arena(struct rule *rule, struct span name, struct cause *cause)
         return cause_set(cause, "%s has no arenas: leave out arena=", policy_name(rule->policy));
     if (span_is(name, "common"))
         return cause_set(cause, "the arena name \"common\" is reserved");
+    if (span_is(name, "cohort"))
+        return cause_set(cause, "the arena name \"cohort\" is reserved");
     return keep(&rule->arena, name, cause);
 }
 

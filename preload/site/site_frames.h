@@ -13,8 +13,8 @@ struct site_frame {
 };
 
 struct site_frames {
-    uint64_t id;    /* printed and parsed as 16 hexadecimal digits */
-    unsigned depth; /* under SITE_DEPTH where the walk had to stop */
+    uint64_t id;                          /* printed and parsed as 16 hexadecimal digits */
+    unsigned depth;                       /* under SITE_DEPTH where the walk had to stop */
     struct site_frame frames[SITE_DEPTH]; /* innermost first */
 };
 
