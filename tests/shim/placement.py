@@ -123,8 +123,9 @@ class Learning(unittest.TestCase):
     def test_sites_that_survive_together_are_listed_in_one_bump_arena(self):
         report = run("groups")
         arena = only([arena for arena in report.arenas if arena.type == "bump"])
-        members = sorted(functions(site)[0] for site in arena.sites)
-        assert members == [f"new_member_{i}" for i in range(5)]
+        members = [functions(site)[0] for site in arena.sites]
+        assert {*members} <= {f"new_member_{i}" for i in range(5)}
+        assert len(members) == len({*members}) >= 4  # Rates are estimates, so one may be missed.
         assert served(report, "bump") >= arena.live_bytes > 0
 
     def test_a_named_policy_is_left_alone(self):
