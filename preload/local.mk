@@ -28,6 +28,7 @@ shim_sources += \
 	preload/heap/refill.h \
 	preload/heap/remote.c \
 	preload/heap/remote.h \
+	preload/heap/residency.c \
 	preload/heap/residency.h \
 	preload/heap/route.c \
 	preload/heap/route.h \

@@ -15,6 +15,7 @@ static struct seat seats[SEAT_COUNT]; /* in glibc, a mutex of zeroes is an unloc
 
 static THREAD_LOCAL unsigned last_seat;
 static THREAD_LOCAL unsigned holds; /* on seats[last_seat] */
+static THREAD_LOCAL bool forks_alone;
 
 int stand_in_pthread_key_create(pthread_key_t *key, void (*destructor)(void *));
 int stand_in_pthread_setspecific(pthread_key_t key, const void *value);
@@ -184,9 +185,15 @@ size_t seat_total_live_bytes(void)
     return total > PTRDIFF_MAX ? 0 : total;
 }
 
-/* A signal handler may fork while its thread is seated.  That seat is then left as it is. */
+/*
+ * A signal handler may fork while its thread is seated, and that seat is then left as it is.
+ * Without threads, when glibc promises that this works, it may even be half seated.
+ */
 void seat_before_fork(void)
 {
+    forks_alone = __libc_single_threaded;
+    if (forks_alone)
+        return;
     for (unsigned i = 0; i < SEAT_COUNT; i++)
         if (holds == 0 || i != last_seat)
             pthread_mutex_lock(&seats[i].lock);
@@ -196,6 +203,8 @@ void seat_before_fork(void)
 
 void seat_after_fork(bool in_child)
 {
+    if (forks_alone)
+        return;
     if (in_child && holds == 1)
         forget_other_threads();
     for (unsigned i = 0; i < SEAT_COUNT; i++)

@@ -5,7 +5,6 @@
 #include "heap/refill.h"
 #include "heap/residency.h"
 #include "heap/route.h"
-#include "heap/sweep.h"
 
 /* The benchmarks build without it, to show what it is worth. */
 #ifdef MCXT_ABLATE_LEARNING
@@ -189,28 +188,32 @@ static void count_runs(struct block *block, void *argument)
     ((struct runs *)argument)->chunks += bump_count_chunks((const struct bump_block *)block);
 }
 
-/* A surviving group leaves a run of chunks.  A site that survives by itself leaves single ones. */
-static bool survivors_stand_alone(struct lane *stream)
+/* A surviving group leaves a run of chunks.  Sites that survive by themselves leave shorter ones.
+ */
+static uint64_t run_length(struct lane *stream)
 {
     struct runs runs = {0};
     context_visit_blocks(&stream->context, count_runs, &runs);
-    return runs.chunks < 2 * runs.runs;
+    return ratio(runs.chunks, runs.runs);
 }
 
-/* Groups that pile up pin more of the stream too, but less for each of their bytes. */
-static bool is_wrong_guess(const struct cohort *cohort)
+/* Groups that pile up pin more of the stream too, but less for each byte, and in longer runs. */
+static bool is_wrong_guess(struct cohort *cohort)
 {
     struct remains remains = remains_of(cohort->stream);
+    struct pinning now = pinning_of(remains), then = cohort->in_slabs;
+    uint64_t runs = run_length(cohort->stream);
+    bool pins_more = now.per_peak_byte > percent_of(then.per_peak_byte, FAILURE_PERCENT) ||
+                     now.per_peak_byte > ratio(NEARLY_ALL_PERCENT, 100);
+    if (!pins_more && remains.live > 0)
+        cohort->run_length = runs;
     if (remains.resident - remains.live < WASTE_MIN ||
         remains.resident < remains.peak / PINNED_DIVISOR)
         return false;
-    struct pinning now = pinning_of(remains), then = cohort->in_slabs;
-    if (now.per_live_byte > percent_of(then.per_live_byte, FAILURE_PERCENT))
-        return true;
-    bool pins_more = now.per_peak_byte > percent_of(then.per_peak_byte, FAILURE_PERCENT) ||
-                     now.per_peak_byte > ratio(NEARLY_ALL_PERCENT, 100);
-    return pins_more && (is_not_far_below(now.per_live_byte, then.per_live_byte) ||
-                         survivors_stand_alone(cohort->stream));
+    bool runs_are_short = runs < ratio(2, 1) || !is_not_far_below(runs, cohort->run_length);
+    return now.per_live_byte > percent_of(then.per_live_byte, FAILURE_PERCENT) ||
+           (pins_more &&
+            (runs_are_short || is_not_far_below(now.per_live_byte, then.per_live_byte)));
 }
 
 /* The stream's holes go unused: whatever survived in them would pin its pages all over again. */
@@ -279,7 +282,7 @@ static void *allocate_in_holes(struct lane *member, size_t size)
     struct block *block;
     while (!chunk && (block = slab_methods.find_block(context, size, CHUNK_ALIGNMENT))) {
         lane_switch_block(member, block);
-        span_use_resident(member->current);
+        residency_use_resident(member->current);
         chunk = slab_methods.carve(context, size, CHUNK_ALIGNMENT);
     }
     lock_release(&member->heap->lock);

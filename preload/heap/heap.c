@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "heap/ownership.h"
-#include "heap/shelf.h"
 #include "pages/meta.h"
 #include "process.h"
 
@@ -124,13 +123,9 @@ struct heap *heap_attach(void)
     return heap;
 }
 
+/* Changes nothing: a program without threads may fork from a signal handler, inside malloc. */
 void heaps_before_fork(void)
 {
-    if (own_heap) {
-        lock_acquire(&own_heap->lock);
-        shelves_close(own_heap); /* In the child, nobody would. */
-        lock_release(&own_heap->lock);
-    }
     lock_acquire(&list_lock);
     for (struct heap *heap = newest; heap; heap = heap->next)
         lock_acquire(&heap->lock);
@@ -139,7 +134,8 @@ void heaps_before_fork(void)
 /*
  * The child starts a new heap, because filling the holes in its parent's would copy every
  * page that has one.  The heaps of the other threads stay HEAP_OWNED: a fast path may have
- * been under way in any of them, so they are treated as if their threads slept.
+ * been under way in any of them, so they are treated as if their threads slept.  What was
+ * on any shelf stays live.
  */
 static void start_afresh(void)
 {

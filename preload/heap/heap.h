@@ -37,7 +37,8 @@ struct cohort {
     size_t peak_bytes;   /* of the burst that it was learned from */
     struct pinning {
         uint64_t per_live_byte, per_peak_byte;
-    } in_slabs; /* what the members pinned then */
+    } in_slabs;          /* what the members pinned then */
+    uint64_t run_length; /* of the stream's survivors, when it last did well */
     uint32_t patience, drops_to_wait;
 };
 

@@ -60,4 +60,16 @@ MCXT_FAST size_t residency_touch(struct span *span, size_t start, size_t end)
     return residency_bytes(span) - before;
 }
 
+/* The rest need the right to write the block, and its heap's lock. */
+
+/* Gives back the block's empty pages.  Returns the bytes of those that were resident. */
+size_t residency_discard_holes(struct span *span);
+
+/*
+ * For a slab block that has become current: whether it hands out the chunks on its absent pages
+ * too.  The first returns how much that makes resident.
+ */
+size_t residency_use_all(struct span *span);
+void residency_use_resident(struct span *span);
+
 #endif

@@ -29,9 +29,8 @@ void span_reassess(struct heap *heap, struct span *span);
 /* For a block that has just become current. */
 void span_begin_use(struct heap *heap, struct span *span);
 
-/* Then, for a slab, one of these: whether to hand out the chunks on its absent pages too. */
+/* Then this, unless only its resident pages are to be used. */
 void span_use_wholly(struct heap *heap, struct span *span);
-void span_use_resident(struct span *span);
 
 /* Ends a slow path: sweeps whatever is due, among the blocks that the caller may touch. */
 void heap_tidy(struct heap *heap);

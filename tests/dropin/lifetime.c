@@ -2,6 +2,9 @@
 #include "lifetime.h"
 
 #include <link.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unwind.h>
 
 void __register_frame(void *tables);
@@ -205,4 +208,37 @@ static int wait_for_a_thread(struct dl_phdr_info *module, size_t size, void *unu
 CASE(malloc_does_not_wait_for_the_loader, ALWAYS)
 {
     require(dl_iterate_phdr(wait_for_a_thread, NULL) == 1);
+}
+
+static volatile sig_atomic_t forks_from_handler;
+
+static void fork_and_wait(int signal)
+{
+    (void)signal;
+    int saved = errno;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    forks_from_handler += waitpid(child, NULL, 0) == child;
+    errno = saved;
+}
+
+/* glibc allows this to a program without threads, even if the signal interrupts malloc. */
+CASE(fork_from_a_signal_handler, ALWAYS)
+{
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    signal(SIGUSR1, fork_and_wait);
+    require(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    sig_atomic_t armed_at = -1;
+    while (forks_from_handler < 200) {
+        if (armed_at != forks_from_handler) {
+            armed_at = forks_from_handler;
+            timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 100000}, NULL);
+        }
+        void *first = filled(40, 1), *second = filled(40, 2);
+        require(first != second && holds(first, 40, 1));
+        free(first);
+        free(second);
+    }
 }
