@@ -168,7 +168,8 @@ static MCXT_SLOW void sweep_excess(struct heap *heap, enum heap_queue queue)
 static size_t sweep_currents(struct heap *heap, bool forget)
 {
     size_t bytes = 0;
-    shelves_close(heap);
+    if (heap == own_heap) /* An inherited heap's shelves point into blocks that have moved on. */
+        shelves_close(heap);
     for (struct lane *lane = heap->lanes; lane; lane = lane->next) {
         struct span *span = lane->current;
         if (span && forget)

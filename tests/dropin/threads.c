@@ -264,3 +264,41 @@ CASE(a_worker_shares_its_parents_heap, ALWAYS & ~CHECKED)
         blocks[i] = filled(192 + i % 128, 1);
     run_in_child(work_a_little);
 }
+
+static void *inherited[60000];
+
+static void *free_second_half(void *unused)
+{
+    for (size_t i = COUNT(inherited) / 2; i < COUNT(inherited); i++)
+        free(inherited[i]);
+    return unused;
+}
+
+/* One thread takes some blocks over, and then another, which has no heap, empties the rest. */
+static void free_what_was_inherited(void)
+{
+    churn(3, 100);
+    for (size_t i = 0; i < COUNT(inherited) / 2; i += 2)
+        free(inherited[i]);
+    join(spawn(free_second_half, NULL));
+    churn(1, 2000);
+    for (size_t i = 1; i < COUNT(inherited) / 2; i += 2) {
+        require(!inherited[i] || holds(inherited[i], 200, 7));
+        free(inherited[i]);
+    }
+    churn(2, 2000);
+    malloc_trim(0);
+}
+
+CASE(a_child_frees_around_its_parents_last_frees, ALWAYS)
+{
+    for (size_t i = 0; i < COUNT(inherited); i++)
+        inherited[i] = filled(200, 7);
+    for (int i = 0; i < 100000; i++)
+        free(filled(200, 1));
+    for (size_t i = 1; i < COUNT(inherited) / 2; i += 2000) {
+        free(inherited[i]);
+        inherited[i] = NULL;
+    }
+    run_in_child(free_what_was_inherited);
+}
