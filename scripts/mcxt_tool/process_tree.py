@@ -72,19 +72,31 @@ class ProcessTree:
         return bool(self._members)
 
     def memory(self) -> dict[int, int]:
-        """Bytes by process: RSS for a lone one, else PSS, so that shared pages count once."""
+        """
+        Bytes by process: RSS for a lone one, else PSS, so that shared pages count once.
+
+        Empty if a process exited or called exec meanwhile: its share of those pages then passed
+        to the others between two readings, and would count twice.
+        """
+        before = self._resident()
+        if len(before) == 1:
+            return before
+        shares = {
+            pid: _read_sizes(f"/proc/{pid}/smaps_rollup").get("Pss", rss)
+            for pid, rss in before.items()
+        }
+        after = self._resident()
+        is_steady = all(after.get(pid, 0) >= rss / 2 for pid, rss in before.items())
+        return shares if is_steady else {}
+
+    def _resident(self) -> dict[int, int]:
         resident = {}
         for pid in self._members:
             status = _read_sizes(f"/proc/{pid}/status")
             if "VmRSS" in status:
                 resident[pid] = status["VmRSS"]
                 self.largest_rss = max(self.largest_rss, status["VmHWM"])
-        if len(resident) == 1:
-            return resident
-        return {
-            pid: _read_sizes(f"/proc/{pid}/smaps_rollup").get("Pss", rss)
-            for pid, rss in resident.items()
-        }
+        return resident
 
     def stop(self) -> None:
         """Asks once, then insists."""
