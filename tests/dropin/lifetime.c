@@ -215,12 +215,10 @@ static volatile sig_atomic_t forks_from_handler;
 static void fork_and_wait(int signal)
 {
     (void)signal;
-    int saved = errno;
     pid_t child = fork();
     if (child == 0)
         _exit(0);
     forks_from_handler += waitpid(child, NULL, 0) == child;
-    errno = saved;
 }
 
 /* glibc allows this to a program without threads, even if the signal interrupts malloc. */

@@ -37,3 +37,4 @@ fuzz_rules_sources = tests/settings/fuzz_rules.c tests/settings/fakes.c \
 	preload/base/os.c preload/base/quiet_write.c preload/base/text.c \
 	preload/settings/encoding.c preload/settings/glob.c preload/settings/rule_list.c \
 	preload/settings/rule_parser.c preload/settings/rules.c preload/settings/span.c
+lint_cppflags += -DEXPECTED_FOLDER='"expected"'

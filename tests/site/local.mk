@@ -38,3 +38,4 @@ tests/site/plugin_no_id.so: $(site_plugin_source)
 	$(site_plugin_link) -DHIDDEN_NAME=first -Wl,--build-id=none
 tests/site/plugin_stripped.so: $(site_plugin_source)
 	$(site_plugin_link) -DHIDDEN_NAME=first -Wl,--build-id,--hash-style=sysv -s
+lint_cppflags += -DPLUGIN_FOLDER='"plugins"'
