@@ -13,26 +13,36 @@
 #define LEARNS true
 #endif
 
-/* A drop is at least this much, and a quarter of the heap; and so much growth shows it is over. */
+/* A review visits every block, so a drop must be a quarter of the heap, and worth the visit. */
 #define DROP_MIN (4 * MIB)
 #define DROP_DIVISOR 4
+
+/* A few blocks' worth of allocation with no freeing to match shows that the drop is over. */
 #define REGROWTH_MIN (256 * KIB)
 
-/* Survivors are scattered if they pin this many times their size, and this share of the peak. */
+/*
+ * Survivors are scattered if they pin this many times their size, and this share of the peak.
+ * Order leaves about three times, and a smaller share is only what was placed before the route.
+ */
 #define SCATTER_FACTOR 3
 #define PINNED_DIVISOR 8
 
-/* The members of a group survive at one rate, give or take half. */
+/* The members of a group survive at one rate, give or take the chance in a few hundred. */
 #define TOLERANCE_PERCENT 150
 
-/* A cohort must stand to gain this much. */
+/* Under this, the stream's bitmaps and slower paths would cost what a cohort could gain. */
 #define WASTE_MIN (2 * MIB)
 
-/* A stream that pins this much more for each live byte than the slabs did was a wrong guess. */
+/*
+ * A stream that pins this much more than the slabs did was a wrong guess.  Mixing unrelated
+ * sizes costs less, and is cheaper to bear than leaving the stream's holes unused.
+ */
 #define FAILURE_PERCENT 125
+
+/* Where the slabs pinned most of the burst already, a stream cannot do a quarter worse. */
 #define NEARLY_ALL_PERCENT 90
 
-/* Drops to sit out after a wrong guess.  It doubles each time, up to the second. */
+/* Drops to sit out after a wrong guess.  It doubles, so that wrong guesses grow ever rarer. */
 #define PATIENCE_MIN 4
 #define PATIENCE_MAX 1024
 

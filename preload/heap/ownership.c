@@ -20,6 +20,8 @@
  * up to `live` shows that the owner has none there to be freeing, so unless the block is current
  * that thread collects and releases the block itself.
  *
+ * A chunk on a shelf or the rack (shelf.h) is simply live, as far as any of this goes.
+ *
  * A span is only ever reached through a chunk that is still counted in `live`, or from its
  * heap's lists under the lock.  That is why it cannot be released under anyone.
  *

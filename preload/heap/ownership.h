@@ -27,7 +27,7 @@ MCXT_FAST bool span_is_biased_to(const struct span *span, const struct heap *hea
     return span_owner(span) == (uintptr_t)heap;
 }
 
-/* Frees a pointer into any block.  Takes what locks it needs, as do the next five. */
+/* Frees a pointer into any block.  It and those below take what locks they need. */
 void block_free(struct span *span, void *pointer);
 
 /* The same, where span_is_biased_to() the caller's heap. */
@@ -47,6 +47,7 @@ size_t heap_trim(struct heap *heap);
 
 /* The rest need the heap's lock, and the caller to be its owner if it has one. */
 
+/* This one is also for any other thread that has the right to write the block. */
 void block_free_locked(struct heap *heap, struct span *span, void *pointer);
 
 /* Takes in what other threads have freed. */

@@ -28,6 +28,7 @@
 #define SAMPLES_PER_FRAME 2
 #define SAMPLES_PER_LANE 3
 
+/* Half a page, and room for ten times the sites that are busy in a large program. */
 #define CANDIDATE_SLOTS_LOG2 9
 
 /* More than one, or two keys that took turns at a slot would cancel each other for ever. */

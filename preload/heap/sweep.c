@@ -17,6 +17,7 @@
 /* Fragments are not worth a visit until they come to this fraction of what is live. */
 #define IDLE_DIVISOR 8
 
+/* An eighth of the smallest allowance. */
 #define IDLE_REPORT_STEP ((ptrdiff_t)(64 * KIB))
 
 #define NEVER (-1)
