@@ -77,6 +77,7 @@ shim_sources += \
 	preload/snapshot.h \
 	preload/tally.c \
 	preload/tally.h \
+	preload/unload.c \
 	preload/watched.c \
 	preload/watched.h
 

@@ -1,6 +1,5 @@
 #include "process.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,18 +25,6 @@
 struct process process;
 
 static struct lock start_lock;
-
-/* Another library may be loaded at the same address, with other frames. */
-MCXT_EXPORT int dlclose(void *library)
-{
-    static int (*_Atomic libc_dlclose)(void *);
-    int (*next)(void *) = libc_dlclose;
-    if (!next)
-        libc_dlclose = next = (int (*)(void *))system_next("dlclose");
-    int result = next(library);
-    site_forget_unloaded();
-    return result;
-}
 
 /* A recording names its sites by the ledger's numbers. */
 static void finish_files(void)

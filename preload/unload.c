@@ -1,0 +1,17 @@
+/* Noticing that a library has been unloaded. */
+#include <dlfcn.h>
+
+#include "foreign/system.h"
+#include "site/site_tree.h"
+
+/* Another library may be loaded at the same address, with other frames. */
+MCXT_EXPORT int dlclose(void *library)
+{
+    static int (*_Atomic libc_dlclose)(void *);
+    int (*next)(void *) = libc_dlclose;
+    if (!next)
+        libc_dlclose = next = (int (*)(void *))system_next("dlclose");
+    int result = next(library);
+    site_forget_unloaded();
+    return result;
+}
