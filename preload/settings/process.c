@@ -50,7 +50,7 @@ static const char *find_executable(void)
     char *path = pool_allocate(PATH_MAX);
     if (path == NULL || !file_read_link("/proc/self/exe", path, PATH_MAX))
         return NULL;
-    char *suffix = strstr(file_name_of(path), deleted);
+    char *suffix = strstr((char *)file_name_of(path), deleted);
     if (suffix != NULL && suffix[sizeof deleted - 1] == '\0')
         *suffix = '\0';
     return file_name_of(path);
