@@ -27,6 +27,14 @@ int stand_in_pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*
 /* jemalloc's code adds this to the thread pointer to find its state. */
 __attribute__((used)) THREAD_LOCAL uintptr_t seat_state_offset;
 
+/* Seats are for x86-64 only, where gcc has no __builtin_thread_pointer() before version 11. */
+static uintptr_t thread_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 static bool furnish(struct seat *seat)
 {
     static _Alignas(64) char first_state[STATE_BYTES];
@@ -36,7 +44,7 @@ static bool furnish(struct seat *seat)
             return false;
         memcpy(seat->state, private_state_image, private_state_size);
     }
-    seat_state_offset = (uintptr_t)seat->state - (uintptr_t)__builtin_thread_pointer();
+    seat_state_offset = (uintptr_t)seat->state - thread_pointer();
     return true;
 }
 
