@@ -22,13 +22,16 @@
 
 #define MIN_ALIGNMENT 16
 
+/* An older jemalloc passes over those that it does not know: see stand_in_syscall(). */
 const char *private_malloc_conf =
     /* Every arena has its own partly used pages. */
     "narenas:1,oversize_threshold:0,"
     /* Give address space back, and reserve none ahead. */
     "retain:false,dirty_decay_ms:1000,muzzy_decay_ms:0,dss:disabled,"
     /* Seats make their own caches: jemalloc crashes if it has no memory for an automatic one. */
-    "tcache:false,tcache_max:4096,tcache_nslots_small_max:64,"
+    "tcache:false,lg_tcache_max:12,tcache_nslots_small_max:64,"
+    /* Without its large size classes, a block that grows by realloc() is copied at every page. */
+    "disable_large_size_classes:false,"
     /* Its test of madvise() fails, aloud, under mlockall(). */
     "trust_madvise:true,background_thread:false,abort_conf:false";
 

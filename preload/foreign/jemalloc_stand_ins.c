@@ -40,6 +40,13 @@ int stand_in_madvise(void *start, size_t size, int advice)
     return advice == MADV_DONTNEED && os_discard(start, size) ? 0 : -1;
 }
 
+/* Some of our options turn off what an older jemalloc does not have, and it complains of those. */
+static bool is_about_unknown_option(const char *text)
+{
+    static const char complaint[] = "<jemalloc>: Invalid conf pair";
+    return strncmp(text, complaint, sizeof complaint - 1) == 0;
+}
+
 /* jemalloc reads /proc and /sys this way, and reports that its heap is damaged. */
 long stand_in_syscall(long number, ...)
 {
@@ -53,7 +60,8 @@ long stand_in_syscall(long number, ...)
     const char *text = va_arg(arguments, const char *);
     size_t length = va_arg(arguments, size_t);
     va_end(arguments);
-    message("%.*s", (int)strcspn(text, "\n"), text);
+    if (!is_about_unknown_option(text))
+        message("%.*s", (int)strcspn(text, "\n"), text);
     return (long)length;
 }
 
