@@ -23,6 +23,9 @@
 /* Holes this large are few, and their address space matters under `ulimit -v`. */
 #define ALWAYS_UNMAP_BYTES (4 * MIB)
 
+/* The block of metadata that jemalloc maps for its second GiB, with room to align it. */
+#define INDEX_BYTES (8 * MIB)
+
 typedef _Atomic uint64_t bit_word;
 typedef void *_Atomic node_link;
 
@@ -87,11 +90,32 @@ static int owned_neighbours(const char *start, size_t size)
     return jemalloc_pages_contain(start - 1) + jemalloc_pages_contain(start + size);
 }
 
+/*
+ * Like our tree, jemalloc's index of its pages has a leaf for each GiB.  If it gets a mapping and
+ * then has no memory for the leaf, it fails the request and forgets the mapping, whose addresses
+ * are then lost for good.  So a mapping that reaches a new GiB must leave room for the leaf.
+ */
+static bool can_be_indexed(const char *start, size_t size)
+{
+    uint64_t first = (uintptr_t)start >> UNIT_SHIFT, last = first + (size >> UNIT_SHIFT) - 1;
+    bool is_starting = runs == 0; /* its first mapping is metadata, which it does not index */
+    if (is_starting || (word_of(first, false) && word_of(last, false)))
+        return true;
+    void *room = os_map(INDEX_BYTES);
+    if (room)
+        os_unmap(room, INDEX_BYTES);
+    return room != NULL;
+}
+
 void *jemalloc_pages_map(size_t size)
 {
     void *start = os_map(size);
     if (!start)
         return NULL;
+    if (!can_be_indexed(start, size)) {
+        os_unmap(start, size);
+        return NULL;
+    }
 
     pthread_mutex_lock(&writer_lock);
     if (mark(start, size, true)) {

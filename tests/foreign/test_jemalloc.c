@@ -145,19 +145,71 @@ START_TEST(it_starts_once_there_is_room)
 }
 END_TEST
 
-START_TEST(it_recovers_from_running_out)
+/*
+ * jemalloc indexes each GiB of addresses that it uses with a table, and keeps the metadata that
+ * holds it for good: 6 MiB at its start, and 6 more when it reaches a second GiB.  The kernel
+ * would choose at random whether it does, so the tests of limits choose instead.
+ */
+#define MOST_METADATA_BYTES (13 * MIB)
+#define ROOM_MIBS 36
+
+/* Leaves ROOM_MIBS to map, of which `distance` bytes come before the next GiB.  Gives the use. */
+static size_t limit_address_space(size_t distance)
 {
+    size_t gib = 1024 * MIB;
+    char *area = mmap(NULL, 3 * gib, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(area, MAP_FAILED);
+    /* Mappings go downwards, so the next ones will start at the end of this hole. */
+    munmap(area, align_up((uintptr_t)area + gib, gib) + distance - (uintptr_t)area);
+
     struct rlimit limit;
     getrlimit(RLIMIT_AS, &limit);
-    limit.rlim_cur = process_bytes(MAPPED) + 32 * MIB;
-    setrlimit(RLIMIT_AS, &limit);
+    size_t mapped = process_bytes(MAPPED);
+    limit.rlim_cur = mapped + ROOM_MIBS * MIB;
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &limit), 0);
+    return mapped;
+}
 
-    size_t count = 0;
-    while ((blocks[count] = jemalloc_allocate(KIB << _i, 16, false)) != NULL)
+#define SIZES_TO_RUN_OUT_WITH 12
+
+START_TEST(it_recovers_from_running_out)
+{
+    bool crosses = _i >= SIZES_TO_RUN_OUT_WITH;
+    limit_address_space(crosses ? 16 * MIB : 512 * MIB);
+
+    size_t count = 0, size = KIB << _i % SIZES_TO_RUN_OUT_WITH;
+    while ((blocks[count] = jemalloc_allocate(size, 16, false)) != NULL)
         count++;
     while (count > 0)
         jemalloc_free(blocks[--count]);
     ck_assert_ptr_nonnull(jemalloc_allocate(20 * MIB, 16, false));
+}
+END_TEST
+
+/* The larger requests fit, but leave no room for the table of the GiB that they reach into. */
+START_TEST(a_refused_request_loses_no_address_space)
+{
+    size_t before = limit_address_space(16 * MIB);
+    jemalloc_free(filled(1, 1));
+    void *block = jemalloc_allocate((size_t)_i * MIB, 16, false);
+    if (block)
+        jemalloc_free(block);
+    ck_assert_uint_lt(process_bytes(MAPPED) - before, MOST_METADATA_BYTES);
+}
+END_TEST
+
+/* Each move is a copy, so moving at every page would make growth quadratic. */
+START_TEST(a_growing_block_seldom_moves)
+{
+    char *block = filled(MIB, 'g');
+    unsigned moves = 0;
+    for (size_t size = MIB; size <= 4 * MIB; size += 4 * KIB) {
+        char *grown = jemalloc_reallocate(block, size);
+        moves += grown != block;
+        block = grown;
+    }
+    ck_assert(block && is_filled(block, MIB, 'g'));
+    ck_assert_uint_le(moves, 16);
 }
 END_TEST
 
@@ -302,7 +354,9 @@ int main(void)
     tcase_add_test(tests, it_owns_only_what_it_has_mapped);
     tcase_add_test(tests, failures_keep_errno_and_the_block);
     tcase_add_loop_test(tests, it_starts_once_there_is_room, 0, 64);
-    tcase_add_loop_test(tests, it_recovers_from_running_out, 0, 12);
+    tcase_add_loop_test(tests, it_recovers_from_running_out, 0, 2 * SIZES_TO_RUN_OUT_WITH);
+    tcase_add_loop_test(tests, a_refused_request_loses_no_address_space, 8, ROOM_MIBS);
+    tcase_add_test(tests, a_growing_block_seldom_moves);
     tcase_add_test(tests, a_burst_goes_back_unasked);
     tcase_add_test(tests, trim_returns_the_rest);
     tcase_add_test(tests, holes_do_not_each_cost_a_mapping);
