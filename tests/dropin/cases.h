@@ -51,10 +51,11 @@ enum setting {
     SYSTEM = 1 << 7,
     CHECKED = 1 << 8, /* MCXT_CHECK=1 */
     RULED = 1 << 9,   /* a rule that never matches, which makes every call walk to its site */
+    LIVE = 1 << 10,   /* MCXT_LIVE, with a folder that the runner makes and removes */
 
     TYPES = ASET | GENERATION | SLAB | BUMP,
     CONTEXTS = AUTO | TYPES,
-    ALWAYS = (1 << 10) - 1
+    ALWAYS = (1 << 11) - 1
 };
 
 struct test_case {

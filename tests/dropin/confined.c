@@ -1,4 +1,6 @@
 /* Processes that are limited, sandboxed or particular about what else goes on in them. */
+#include <glob.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -18,10 +20,13 @@ static void restart_with_limit(int resource, size_t bytes)
     need_real_kernel("limits on memory");
     struct rlimit limit;
     require(getrlimit(resource, &limit) == 0);
-    if (limit.rlim_cur == bytes)
-        return;
-    require(setrlimit(resource, &(struct rlimit){bytes, bytes}) == 0);
-    restart();
+    if (limit.rlim_cur != bytes) {
+        require(setrlimit(resource, &(struct rlimit){bytes, bytes}) == 0);
+        restart();
+    }
+    /* gVisor accepts a limit on data, and applies it only to the program break. */
+    if (mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+        skip("needs a kernel that applies the limit to mappings");
 }
 
 static void use_half_twice(void)
@@ -149,30 +154,45 @@ static void report_forbidden_call(int number, siginfo_t *info, void *context)
     finish(CASE_FAILED, "forbidden system call %d", info->si_syscall);
 }
 
-/* A rule on function names asks the shim to read files. */
-CASE(only_memory_system_calls, ALWAYS & ~RULED)
+#define LOAD_NUMBER BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+#define FORBID_THE_REST BPF_STMT(BPF_RET, SECCOMP_RET_TRAP)
+
+/* Those that docs/compatibility.md lists, and two for the case to end by. */
+#define ALLOW_MEMORY_CALLS                                                                         \
+    ALLOW(brk), ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(madvise),        \
+        ALLOW(futex), ALLOW(clock_gettime), ALLOW(write), ALLOW(exit_group)
+
+static void use_every_path_under(struct sock_fprog filter)
 {
-    static struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ALLOW(brk),
-        ALLOW(mmap),
-        ALLOW(munmap),
-        ALLOW(mremap),
-        ALLOW(mprotect),
-        ALLOW(madvise),
-        ALLOW(futex),
-        ALLOW(clock_gettime),
-        ALLOW(write),
-        ALLOW(exit_group),
-        BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
-    };
     struct sigaction action = {.sa_sigaction = report_forbidden_call, .sa_flags = SA_SIGINFO};
     sigaction(SIGSYS, &action, NULL);
     free(filled(1, 1));
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules}))
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
         skip("needs seccomp");
     use_every_path();
+}
+
+/* A rule on function names asks the shim to read files, and a live file has to be removed. */
+CASE(only_memory_system_calls, ALWAYS & ~(RULED | LIVE))
+{
+    static struct sock_filter rules[] = {LOAD_NUMBER, ALLOW_MEMORY_CALLS, FORBID_THE_REST};
+    use_every_path_under((struct sock_fprog){COUNT(rules), rules});
+}
+
+/* docs/live.md lists the two. */
+CASE(a_live_file_takes_two_more_system_calls, LIVE)
+{
+    static struct sock_filter rules[] = {
+        LOAD_NUMBER, ALLOW_MEMORY_CALLS, ALLOW(getpid), ALLOW(unlinkat), FORBID_THE_REST,
+    };
+    free(filled(1, 1));
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/*.live", getenv("MCXT_LIVE"));
+    glob_t found;
+    expect(glob(pattern, 0, NULL, &found) == 0, "there is no live file");
+    globfree(&found);
+    use_every_path_under((struct sock_fprog){COUNT(rules), rules});
 }
 
 /* The heap of a service in which a few objects of each request live on. */

@@ -1,4 +1,5 @@
 /* The main() of every program that is made of cases. */
+#include <dirent.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,9 @@
 #else
 #define BUILT_IN (ALWAYS & ~JEMALLOC)
 #endif
+
+/* The runner puts a new folder's name in place of the Xs. */
+static char live_variable[] = "MCXT_LIVE=/dev/shm/mcxt-test-XXXXXX";
 
 static const struct variant {
     enum setting setting;
@@ -27,6 +31,7 @@ static const struct variant {
     {SYSTEM, "system", "MCXT_POLICY=system"},
     {CHECKED, "checked", "MCXT_CHECK=1"},
     {RULED, "ruled", "MCXT_RULES=bump fn=no_such_function"},
+    {LIVE, "live", live_variable},
 };
 
 static struct test_case *cases, **last_link = &cases;
@@ -72,16 +77,42 @@ static _Noreturn void start(const struct test_case *test, const struct variant *
     restart();
 }
 
+static char *live_folder(void)
+{
+    return strchr(live_variable, '=') + 1;
+}
+
+static void make_live_folder(void)
+{
+    strcpy(strrchr(live_variable, '-'), "-XXXXXX");
+    expect(mkdtemp(live_folder()), "%s: %s\n", live_folder(), strerror(errno));
+}
+
+/* A process that is killed leaves its file behind. */
+static void remove_live_folder(void)
+{
+    DIR *folder = opendir(live_folder());
+    require(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    rmdir(live_folder());
+}
+
 static bool passes(const struct test_case *test, const struct variant *variant)
 {
     int output = memfd_create("output", 0), status;
     require(output >= 0);
+    if (variant->setting == LIVE)
+        make_live_folder();
     pid_t child = fork();
     if (child == 0)
         start(test, variant, output);
     require(child > 0 && waitid(P_PID, child, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
     kill(-child, SIGKILL); /* Its own children, if it left any stuck. */
     require(waitpid(child, &status, 0) == child);
+    if (variant->setting == LIVE)
+        remove_live_folder();
 
     char said[1024] = "";
     require(pread(output, said, sizeof said - 1, 0) >= 0 && close(output) == 0);
