@@ -87,6 +87,22 @@ quietly() {
     return 1
 }
 
+# Usage: download_packages FOLDER [APT_OPTION...] PACKAGE...
+# Has lists of its own in that folder, so that the machine's apt never hears of what it fetches.
+download_packages() {
+    local folder=$1 options=()
+    shift
+    while [[ $1 == -o ]]; do
+        options+=("$1" "$2")
+        shift 2
+    done
+    options+=(-o Dir::State="$folder" -o Dir::State::status="$folder/status" -o Dir::Cache="$folder")
+    mkdir -p "$folder/lists/partial"
+    : >"$folder/status"
+    quietly apt-get "${options[@]}" update || true # as in install_packages
+    (cd "$folder" && quietly apt-get "${options[@]}" download "$@")
+}
+
 # make reruns autoreconf and configure when their inputs change, so this is only for the first
 # build and for new options.
 configure_build() {

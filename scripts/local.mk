@@ -17,6 +17,7 @@ mcxt_replay_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_PAGED
 
 EXTRA_DIST += scripts/build scripts/check scripts/demo scripts/common.sh scripts/packages.txt \
 	scripts/build-portable scripts/check-aarch64 scripts/check-compilers \
+	scripts/check-platforms scripts/releases.sh \
 	scripts/release scripts/check_layers.py scripts/layers.txt \
 	scripts/mcxt_tool tests/formats tests/python pyproject.toml .clang-format .clang-tidy
 
@@ -27,3 +28,10 @@ dist-hook:
 .PHONY: print-lint-flags
 print-lint-flags:
 	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(lint_cppflags) $(CPPFLAGS) $(CHECK_CFLAGS)
+
+# For the scripts that run the drop-in tests elsewhere: those tests, and what they load or start.
+.PHONY: print-dropin-tests print-dropin-subjects
+print-dropin-tests:
+	@echo $(dropin_tests)
+print-dropin-subjects:
+	@echo $(check_LTLIBRARIES) $(filter tests/dropin/%,$(check_PROGRAMS))

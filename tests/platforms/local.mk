@@ -2,7 +2,8 @@
 check_PROGRAMS += tests/platforms/page_return
 check_LTLIBRARIES += tests/platforms/pages_16k.la tests/platforms/pages_64k.la
 TESTS += tests/platforms/page_return tests/platforms/large-pages.sh
-EXTRA_DIST += tests/platforms/large-pages.sh tests/platforms/emulate.c
+EXTRA_DIST += tests/platforms/large-pages.sh tests/platforms/emulate.c \
+	tests/platforms/in-root.sh tests/platforms/under-glibc.sh tests/platforms/under-gvisor.sh
 
 tests_platforms_page_return_CFLAGS = $(case_cflags)
 tests_platforms_page_return_LDFLAGS = $(case_ldflags)
