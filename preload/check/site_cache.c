@@ -25,14 +25,12 @@ static MCXT_SLOW const struct site_node *find_in_tree(uintptr_t pc, uintptr_t sp
     return site->is_cached ? site : NULL;
 }
 
-/* NULL also for a step that has not led to real code yet: that one needs site_step()'s care. */
 static MCXT_SLOW struct site_node *correct(struct site_node *_Atomic *slot,
                                            const struct site_node *parent, uintptr_t pc)
 {
     struct site_node *node = site_find(parent, pc);
-    if (!node || !(node->is_last || node->is_proven))
-        return NULL;
-    atomic_store_explicit(slot, node, memory_order_release);
+    if (node)
+        atomic_store_explicit(slot, node, memory_order_release);
     return node;
 }
 
@@ -54,10 +52,10 @@ const struct site_node *site_cache_find(uintptr_t pc, uintptr_t sp, uintptr_t fp
             node = correct(&guess->nodes[depth], parent, frame.pc);
         if (unlikely(!node))
             break;
-        uintptr_t address = node->is_last ? 0 : frame_address(&node->step, &frame);
-        if (!address)
+        if (node->is_last)
             return node;
-        frame_leave(&node->step, address, &frame);
+        if (unlikely(!frame_step_out(&frame, &node->step)))
+            break;
         parent = node;
     }
     return find_in_tree(pc, sp, fp);

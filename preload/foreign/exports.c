@@ -228,15 +228,20 @@ const struct link_map *exports_libc(void)
     return module;
 }
 
+bool exports_is_permanent(const struct link_map *module)
+{
+    const struct link_map *permanent = exports_libc();
+    while (permanent && permanent != module)
+        permanent = permanent->l_prev;
+    return permanent != NULL;
+}
+
 const struct link_map *exports_successor(const struct link_map *module)
 {
     const struct link_map *libc = exports_libc();
-    if (!module || module == libc)
+    if (module == libc)
         return NULL;
-    for (const struct link_map *before = libc; before; before = before->l_prev)
-        if (before == module)
-            return module->l_next;
-    return libc;
+    return exports_is_permanent(module) ? module->l_next : libc;
 }
 
 /* The protection that the loader gave to this address of libc, or PROT_NONE if it is elsewhere. */

@@ -18,6 +18,9 @@ const struct link_map *exports_program(void);
 const struct link_map *exports_shim(void);
 const struct link_map *exports_libc(void);
 
+/* Whether a module is libc or comes before it.  Later ones may have been loaded by dlopen(). */
+bool exports_is_permanent(const struct link_map *module);
+
 /* The module after this one, or NULL after libc.  Libc follows a shim that is loaded behind it. */
 const struct link_map *exports_successor(const struct link_map *module);
 

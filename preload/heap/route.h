@@ -50,10 +50,8 @@ MCXT_FAST struct lane *route_follow(const struct route *route, struct frame fram
         }
         if (route->lane)
             return route->lane;
-        uintptr_t address = frame_address(&route->step, &frame);
-        if (unlikely(!address))
+        if (unlikely(!frame_step_out(&frame, &route->step)))
             break;
-        frame_leave(&route->step, address, &frame);
         route = route->caller;
     }
     return NULL;

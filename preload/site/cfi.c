@@ -39,6 +39,12 @@ enum {
     OPERAND_MASK = 0x3f,
 };
 
+enum {
+    DW_OP_deref = 0x06,
+    DW_OP_breg0 = 0x70, /* the register of this number, plus an offset */
+    DW_OP_breg31 = 0x8f,
+};
+
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MAX_REMEMBERED 4
 
@@ -53,12 +59,14 @@ enum column {
 /* A rule is a negative offset from the CFA, at which the register is saved, or one of these. */
 enum {
     RULE_UNCHANGED = 0,
-    RULE_UNKNOWN = 1
+    RULE_UNKNOWN = 1,
+    RULE_AT_FP = 2 /* saved where fp points */
 };
 
 struct row {
     uint64_t cfa_offset;
     enum column cfa_base;
+    bool cfa_is_stored; /* at that offset from that base */
     int16_t rules[COLUMN_COUNT];
 };
 
@@ -93,9 +101,39 @@ static uint64_t read_factored(struct machine *machine, bool is_signed)
     return bytes_leb128(&machine->code, is_signed) * machine->description->data_factor;
 }
 
-static void skip_expression(struct machine *machine)
+static struct bytes read_expression(struct machine *machine)
 {
-    bytes_take(&machine->code, bytes_uleb(&machine->code));
+    return bytes_take(&machine->code, bytes_uleb(&machine->code));
+}
+
+/* Reads an operation that adds `*offset` to fp.  False if it is any other. */
+static bool read_fp_plus(const struct machine *machine, struct bytes *expression, uint64_t *offset)
+{
+    uint8_t operation = BYTES_READ(expression, uint8_t);
+    *offset = bytes_sleb(expression);
+    return operation >= DW_OP_breg0 && operation <= DW_OP_breg31 && !expression->failed &&
+           column_of(machine, operation - DW_OP_breg0) == COLUMN_FP;
+}
+
+/*
+ * The next two know only the expressions that compilers write for a function which realigns its
+ * stack before it sets up fp: the caller's fp is saved at fp, and the CFA a little below.
+ */
+static int16_t read_expression_rule(struct machine *machine)
+{
+    struct bytes expression = read_expression(machine);
+    uint64_t offset;
+    bool is_at_fp = read_fp_plus(machine, &expression, &offset) && offset == 0;
+    return is_at_fp && expression.left == 0 ? RULE_AT_FP : RULE_UNKNOWN;
+}
+
+static void read_cfa_expression(struct machine *machine)
+{
+    struct bytes expression = read_expression(machine);
+    struct row *row = &machine->row;
+    row->cfa_is_stored = read_fp_plus(machine, &expression, &row->cfa_offset) &&
+                         BYTES_READ(&expression, uint8_t) == DW_OP_deref && expression.left == 0;
+    row->cfa_base = COLUMN_OTHER;
 }
 
 static void advance(struct machine *machine, uint64_t delta)
@@ -136,8 +174,10 @@ static bool set_rule(struct machine *machine, uint8_t opcode, enum column column
         bytes_uleb(&machine->code);
         return true;
     case DW_CFA_expression:
+        *rule = read_expression_rule(machine);
+        return true;
     case DW_CFA_val_expression:
-        skip_expression(machine);
+        read_expression(machine);
         return true;
     default:
         return opcode == DW_CFA_undefined;
@@ -150,8 +190,7 @@ static bool define_cfa(struct machine *machine, uint8_t opcode)
     struct row *row = &machine->row;
 
     if (opcode == DW_CFA_def_cfa_expression) {
-        row->cfa_base = COLUMN_OTHER;
-        skip_expression(machine);
+        read_cfa_expression(machine);
         return true;
     }
 
@@ -164,8 +203,9 @@ static bool define_cfa(struct machine *machine, uint8_t opcode)
         row->cfa_offset = bytes_uleb(&machine->code);
     else if (opcode == DW_CFA_def_cfa_sf || opcode == DW_CFA_def_cfa_offset_sf)
         row->cfa_offset = read_factored(machine, true);
-    else
-        return has_register;
+    else if (!has_register)
+        return false;
+    row->cfa_is_stored = false;
     return true;
 }
 
@@ -236,23 +276,37 @@ static bool is_saved_in_frame(const struct row *row, enum column column)
     return offset < 0 && (uint64_t)-offset <= row->cfa_offset && -offset % sizeof(uintptr_t) == 0;
 }
 
+static bool realigned_row_to_step(const struct row *row, struct frame_step *step)
+{
+    uint64_t depth = -row->cfa_offset;
+    if (depth == 0 || !frame_can_span(0, depth) || row->rules[COLUMN_FP] != RULE_AT_FP ||
+        row->rules[COLUMN_PC] != -(int)sizeof(uintptr_t))
+        return false;
+    *step = (struct frame_step){.cfa_offset = -(int32_t)depth,
+                                .pc_offset = row->rules[COLUMN_PC],
+                                .flags = STEP_FROM_FP | STEP_REALIGNED};
+    return true;
+}
+
 static bool row_to_step(const struct row *row, struct frame_step *step)
 {
+    /* Code that switches stacks gives sp a rule of its own. */
+    if (row->rules[COLUMN_SP] != RULE_UNCHANGED)
+        return false;
+    if (row->cfa_is_stored)
+        return realigned_row_to_step(row, step);
     if (row->cfa_base != COLUMN_SP && row->cfa_base != COLUMN_FP)
         return false;
-    if (row->cfa_offset > UNWIND_MAX_FRAME || row->cfa_offset % sizeof(uintptr_t) != 0)
-        return false;
-    /* Code that switches stacks gives sp a rule of its own. */
-    if (!is_saved_in_frame(row, COLUMN_PC) || row->rules[COLUMN_SP] != RULE_UNCHANGED)
+    if (!frame_can_span(0, row->cfa_offset) || !is_saved_in_frame(row, COLUMN_PC))
         return false;
 
     bool fp_saved = is_saved_in_frame(row, COLUMN_FP);
+    bool fp_lost = !fp_saved && row->rules[COLUMN_FP] != RULE_UNCHANGED;
     *step = (struct frame_step){
         .cfa_offset = (int32_t)row->cfa_offset,
         .pc_offset = row->rules[COLUMN_PC],
         .fp_offset = (int16_t)(fp_saved ? row->rules[COLUMN_FP] : 0),
-        .from_fp = row->cfa_base == COLUMN_FP,
-        .fp_lost = !fp_saved && row->rules[COLUMN_FP] != RULE_UNCHANGED,
+        .flags = (row->cfa_base == COLUMN_FP ? STEP_FROM_FP : 0) | (fp_lost ? STEP_LOSES_FP : 0),
     };
     return true;
 }

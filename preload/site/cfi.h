@@ -3,7 +3,7 @@
 #define MCXT_CFI_H
 
 #include "site/eh_frame.h"
-#include "site/unwind.h"
+#include "site/frame.h"
 
 /* An architecture's DWARF register numbers. */
 struct cfi_registers {
@@ -14,7 +14,7 @@ struct cfi_registers {
 #define CFI_X86_64 ((struct cfi_registers){.sp = 7, .fp = 6})
 #define CFI_AARCH64 ((struct cfi_registers){.sp = 31, .fp = 29})
 
-/* The step that holds at `pc`; false unless it is one that unwind.h promises. */
+/* The step that holds at `pc`; false unless it is one that frame.h promises. */
 bool cfi_find_step(const struct frame_description *description, struct cfi_registers registers,
                    uintptr_t pc, struct frame_step *step);
 

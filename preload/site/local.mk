@@ -5,6 +5,7 @@ elf_sources = \
 	preload/site/demangle.c preload/site/demangle.h \
 	preload/site/eh_frame.c preload/site/eh_frame.h \
 	preload/site/elf_symbols.c preload/site/elf_symbols.h \
+	preload/site/frame.h \
 	preload/site/image.c preload/site/image.h \
 	preload/site/link_maps.c preload/site/link_maps.h \
 	preload/site/loader.c preload/site/loader.h \

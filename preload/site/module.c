@@ -8,6 +8,7 @@
 #include "site/module_record.h"
 
 #include "base/os.h"
+#include "foreign/exports.h"
 
 #include <link.h>
 
@@ -90,6 +91,7 @@ static struct module_record *record_create(const struct loaded_object *object,
         .path = record->strings,
         .name = name,
         .build_id = record->strings + path_size,
+        .is_permanent = exports_is_permanent(object->link_map),
     };
     record->fingerprint = image_fingerprint(image);
     record->is_program = loader_is_program(object);

@@ -16,6 +16,7 @@ struct module {
     const char *path;     /* as it was loaded or executed, so it may be relative */
     const char *name;     /* the last part of the path */
     const char *build_id; /* in hexadecimal; empty if there is none */
+    bool is_permanent;    /* known never to be unloaded */
 };
 
 /*

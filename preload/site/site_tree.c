@@ -1,6 +1,7 @@
 #include "site/site_tree.h"
 
 #include "pages/meta.h"
+#include "site/unwind.h"
 
 /* 16 MiB of nodes.  Only rules make a node for every site, and a compiler has a third of this. */
 #define MAX_NODES ((size_t)1 << 18)
@@ -75,14 +76,36 @@ static bool make_room(void)
     return true;
 }
 
+/*
+ * Whether the node's step can be outdated without a change of epoch.  Another thread may load a
+ * library where one was unloaded, before we hear of it.  And a wrong step spoils all that follow.
+ */
+static bool may_go_stale(const struct site_node *node)
+{
+    return (node->parent && step_flags(&node->parent->step) & STEP_UNTRUSTED) ||
+           !node->module->is_permanent;
+}
+
+/*
+ * Hand-written code at the top of a coroutine's stack can have tables that point past its end.  So
+ * no step is trusted until it has led to real code, as this node's just has.
+ */
+static void trust_step(struct site_node *node)
+{
+    unsigned flags = step_flags(&node->step);
+    if (flags & STEP_UNTRUSTED && !may_go_stale(node))
+        __atomic_store_n(&node->step.flags, flags & ~STEP_UNTRUSTED, __ATOMIC_RELAXED);
+}
+
 static void fill_in(struct site_node *node, struct site_node *parent, uintptr_t pc,
                     const struct module *module)
 {
     *node = (struct site_node){.pc = pc, .parent = parent, .module = module, .epoch = site_epoch};
     if (parent && module)
-        parent->is_proven = true;
+        trust_step(parent);
     node->depth = parent ? parent->depth + 1 : 1;
     node->is_last = !module || node->depth == SITE_DEPTH || !unwind_find_step(pc, &node->step);
+    node->step.flags |= STEP_UNTRUSTED;
 }
 
 struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_node *spare)
@@ -108,28 +131,10 @@ struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_n
     return node;
 }
 
-static bool can_read_slot(uintptr_t slot, const struct frame *frame)
+bool site_step(const struct site_node *node, struct frame *frame)
 {
-    /* The word below a frame's sp holds the address that its call will return to. */
-    return (slot ^ (frame->sp - 1)) < OS_SMALLEST_PAGE || os_is_readable((const void *)slot);
-}
-
-/*
- * Hand-written code at the top of a coroutine's stack can have tables that point past its
- * end.  So until a step has led to real code once, ask the kernel before reading.
- */
-bool site_step(struct site_node *node, struct frame *frame)
-{
-    const struct frame_step *step = &node->step;
-    uintptr_t address = frame_address(step, frame);
-    if (!address)
-        return false;
-    if (!atomic_load_explicit(&node->is_proven, memory_order_relaxed) &&
-        (!can_read_slot(address + (uintptr_t)step->pc_offset, frame) ||
-         (step->fp_offset && !can_read_slot(address + (uintptr_t)step->fp_offset, frame))))
-        return false;
-    frame_leave(step, address, frame);
-    return true;
+    return frame_step_out(frame, &node->step) ||
+           frame_take_step(frame, &node->step, step_flags(&node->step), true);
 }
 
 struct site_node *site_lookup(struct frame frame)

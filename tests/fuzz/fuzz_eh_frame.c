@@ -18,9 +18,15 @@ static void look_up(const struct image *image, uintptr_t pc, struct cfi_register
     if (!eh_frame_find(image, image->bias, pc, &description) ||
         !cfi_find_step(&description, registers, pc, &step))
         return;
+    if (step.flags & STEP_REALIGNED) {
+        assert(step.flags & STEP_FROM_FP && step.pc_offset == -8 && step.cfa_offset % 8 == 0);
+        assert(step.cfa_offset < 0 && step.cfa_offset >= -(int)UNWIND_MAX_FRAME);
+        return;
+    }
     assert((size_t)step.cfa_offset <= UNWIND_MAX_FRAME && step.cfa_offset % 8 == 0);
     assert(is_in_frame(step.pc_offset, &step));
-    assert(step.fp_offset == 0 || (is_in_frame(step.fp_offset, &step) && !step.fp_lost));
+    assert(step.fp_offset == 0 ||
+           (is_in_frame(step.fp_offset, &step) && !(step.flags & STEP_LOSES_FP)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

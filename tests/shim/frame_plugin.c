@@ -7,6 +7,14 @@
 
 __attribute__((visibility("default"))) void *plugin_allocate(size_t size);
 
+__attribute__((visibility("default"))) void (*plugin_on_unload)(void);
+
+__attribute__((destructor)) static void unload(void)
+{
+    if (plugin_on_unload)
+        plugin_on_unload();
+}
+
 void *plugin_allocate(size_t size)
 {
     void *volatile frame[FRAME_BYTES / sizeof(void *)];

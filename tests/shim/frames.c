@@ -1,4 +1,5 @@
 /* Frame walks where a careless one would read what is not there. */
+#include <gnu/lib-names.h>
 #include <signal.h>
 #include <ucontext.h>
 
@@ -125,22 +126,35 @@ CASE(from_generated_code, ALWAYS)
 #endif
 }
 
-/* The two plugins have the same code, but the step out of one's frame overshoots the other's. */
-static void allocate_in_a_replaced_library(void (*inspect)(enum method_id))
-{
-    void *plugin = load_module("deep_frame");
-    void *(*first)(size_t) = allocator = find_symbol(plugin, "plugin_allocate");
-    run_as_coroutine(allocate_a_burst, MIB);
-    inspect(METHOD_ASET);
-    verify_and_free_the_burst();
-    require(dlclose(plugin) == 0);
+typedef void inspector(enum method_id method);
 
-    allocator = find_symbol(load_module("shallow_frame"), "plugin_allocate");
+static void use_the_deep_frame(void)
+{
+    run_as_coroutine(allocate_a_burst, MIB);
+}
+
+/* The two plugins have the same code, but the step out of one's frame overshoots the other's. */
+static void use_the_replacement(void *(*load)(const char *), inspector *inspect)
+{
+    void *(*first)(size_t) = allocator;
+    allocator = find_symbol(load("shallow_frame"), "plugin_allocate");
     if (allocator != first)
         skip("the second library went to another address");
     run_as_coroutine(allocate_a_burst, 16 * KIB);
     inspect(METHOD_GENERATION);
     verify_and_free_the_burst();
+}
+
+static void replace_a_library(void *(*load)(const char *), int (*unload)(void *),
+                              inspector *inspect)
+{
+    void *plugin = load("deep_frame");
+    allocator = find_symbol(plugin, "plugin_allocate");
+    use_the_deep_frame();
+    inspect(METHOD_ASET);
+    verify_and_free_the_burst();
+    require(unload(plugin) == 0);
+    use_the_replacement(load, inspect);
 }
 
 static void accept_any_type(enum method_id method)
@@ -154,13 +168,57 @@ static void expect_type(enum method_id method)
         require(word_method(chunk_word(blocks[i])) == method);
 }
 
+#define PLUGIN_RULES "MCXT_RULES=aset lib=deep_frame*; generation lib=shallow_frame*"
+
 CASE(a_library_is_replaced_at_the_same_address, WALKING)
 {
-    allocate_in_a_replaced_library(accept_any_type);
+    replace_a_library(load_module, dlclose, accept_any_type);
 }
 
-CASE(rules_follow_a_replaced_library, AUTO,
-     "MCXT_RULES=aset lib=deep_frame*; generation lib=shallow_frame*")
+CASE(rules_follow_a_replaced_library, AUTO, PLUGIN_RULES)
 {
-    allocate_in_a_replaced_library(expect_type);
+    replace_a_library(load_module, dlclose, expect_type);
+}
+
+/* glibc's own, as a library in another namespace would reach it. */
+static void *unwrapped(const char *name)
+{
+#if __GLIBC_PREREQ(2, 34)
+    return find_symbol(dlopen(LIBC_SO, RTLD_NOW), name);
+#else
+    return find_symbol(dlopen(LIBDL_SO, RTLD_NOW), name);
+#endif
+}
+
+static void *(*glibc_dlopen)(const char *, int);
+
+static void *load_unseen(const char *name)
+{
+    char path[128];
+    snprintf(path, sizeof path, "$ORIGIN/.libs/%s.so", name);
+    void *module = glibc_dlopen(path, RTLD_NOW);
+    expect(module, "%s", dlerror());
+    return module;
+}
+
+/* As glibc does with its iconv and NSS modules, and as it looks to a thread that wins a race. */
+static void replace_a_library_unseen(inspector *inspect)
+{
+    glibc_dlopen = unwrapped("dlopen");
+    replace_a_library(load_unseen, unwrapped("dlclose"), inspect);
+}
+
+CASE(a_library_is_replaced_without_a_call_to_the_shim, WALKING)
+{
+    replace_a_library_unseen(accept_any_type);
+}
+
+CASE(a_library_first_allocates_in_its_destructor, WALKING)
+{
+    void *plugin = load_module("deep_frame");
+    allocator = find_symbol(plugin, "plugin_allocate");
+    *(void (**)(void))find_symbol(plugin, "plugin_on_unload") = use_the_deep_frame;
+    require(dlclose(plugin) == 0);
+    verify_and_free_the_burst();
+    use_the_replacement(load_module, accept_any_type);
 }

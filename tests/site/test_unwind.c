@@ -1,11 +1,13 @@
 /* Steps through real frames, against backtrace(), and through instructions written by hand. */
 #include "../suite.h"
 #include "site/cfi.h"
+#include "site/unwind.h"
 
 #include <alloca.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #define MAX_FRAMES 64
 #define FRAME __attribute__((noinline)) static
@@ -13,33 +15,20 @@
 /* Keeps a variable alive, and the call before it from becoming a jump. */
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
-/* Leaves out aarch64's signature. */
-#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
-
 static int frames_walked;
 static int frames_missed;
 
 static bool step_out(struct frame *frame)
 {
     struct frame_step step;
-    if (!unwind_find_step(frame->pc, &step))
-        return false;
-
-    ck_assert(!step.fp_lost);
-    frame->sp = (step.from_fp ? frame->fp : frame->sp) + (uintptr_t)step.cfa_offset;
-    frame->pc = *(uintptr_t *)(frame->sp + (uintptr_t)step.pc_offset) & ADDRESS_MASK;
-    if (step.fp_offset != 0)
-        frame->fp = *(uintptr_t *)(frame->sp + (uintptr_t)step.fp_offset);
-    return true;
+    return unwind_find_step(frame->pc, &step) && frame_step_out(frame, &step);
 }
 
 FRAME void compare_with_backtrace(void)
 {
     void *expected[MAX_FRAMES];
     int count = backtrace(expected, MAX_FRAMES);
-    struct frame frame = {.pc = (uintptr_t)__builtin_return_address(0),
-                          .sp = (uintptr_t)__builtin_dwarf_cfa(),
-                          .fp = *(uintptr_t *)__builtin_frame_address(0)};
+    struct frame frame = CALLER_FRAME();
 
     frames_walked = 1;
     do {
@@ -81,7 +70,7 @@ FRAME void with_alloca(void)
 
 FRAME void with_two_allocas(void)
 {
-    static volatile size_t size = 2 * MIB;
+    static volatile size_t size = UNWIND_MAX_FRAME / 2;
     grow(size, with_alloca);
     KEEP(0);
 }
@@ -92,6 +81,32 @@ FRAME void with_aligned_local(void)
     KEEP(local);
     plain();
     KEEP(local);
+}
+
+/* With both of these, gcc keeps the CFA in the frame, and describes it by an expression. */
+FRAME void realign(void (*next)(void))
+{
+    static volatile size_t size = 100;
+    _Alignas(128) char local[128];
+    char *space = alloca(size);
+    KEEP(local);
+    KEEP(space);
+    next();
+    KEEP(local);
+}
+
+FRAME void with_realigned_stack(void)
+{
+    realign(with_alloca);
+    KEEP(0);
+}
+
+/* The caller's step starts from the fp that the realigned frame saved. */
+FRAME void with_realigned_stack_after_alloca(void)
+{
+    static volatile size_t size = 1000;
+    grow(size, with_realigned_stack);
+    KEEP(0);
 }
 
 static int compare_and_walk(const void *a, const void *b)
@@ -145,6 +160,7 @@ static void (*const stacks[])(void) = {plain,
                                        through_libc,
                                        in_a_thread,
                                        with_aligned_local,
+                                       with_realigned_stack_after_alloca,
                                        past_a_call_that_never_returns};
 
 START_TEST(walks_to_the_outermost_frame)
@@ -180,6 +196,8 @@ END_TEST
 
 #define CODE(text) .code = (text), .size = sizeof(text) - 1
 #define PUSH_RBP "\x41\x0e\x10\x86\x02"
+#define RBP_AT_RBP "\x10\x06\x02\x76\x00"
+#define REALIGNED (STEP_FROM_FP | STEP_REALIGNED)
 
 /* A step with no cfa_offset stands for a refusal. */
 static const struct {
@@ -189,18 +207,27 @@ static const struct {
     bool aarch64;
     struct frame_step step;
 } programs[] = {
-    {CODE(PUSH_RBP), .pc = 0, .step = {8, -8, 0, false, false}},
-    {CODE(PUSH_RBP), .pc = 1, .step = {16, -8, -16, false, false}},
-    {CODE(PUSH_RBP "\x43\x0d\x06"), .pc = 4, .step = {16, -8, -16, true, false}},
+    {CODE(PUSH_RBP), .pc = 0, .step = {8, -8, 0, 0}},
+    {CODE(PUSH_RBP), .pc = 1, .step = {16, -8, -16, 0}},
+    {CODE(PUSH_RBP "\x43\x0d\x06"), .pc = 4, .step = {16, -8, -16, STEP_FROM_FP}},
     /* An early return: remember, pop rbp, and restore. */
-    {CODE(PUSH_RBP "\x41\x0a\xc6\x0e\x08\x41\x0b"), .pc = 2, .step = {8, -8, 0, false, false}},
-    {CODE(PUSH_RBP "\x41\x0a\xc6\x0e\x08\x41\x0b"), .pc = 3, .step = {16, -8, -16, false, false}},
+    {CODE(PUSH_RBP "\x41\x0a\xc6\x0e\x08\x41\x0b"), .pc = 2, .step = {8, -8, 0, 0}},
+    {CODE(PUSH_RBP "\x41\x0a\xc6\x0e\x08\x41\x0b"), .pc = 3, .step = {16, -8, -16, 0}},
     /* rbp is in another register, behind an expression, or outside the frame. */
-    {CODE("\x09\x06\x03"), .step = {8, -8, 0, false, true}},
-    {CODE("\x10\x06\x02\x76\x00"), .step = {8, -8, 0, false, true}},
-    {CODE("\x86\x02"), .step = {8, -8, 0, false, true}},
+    {CODE("\x09\x06\x03"), .step = {8, -8, 0, STEP_LOSES_FP}},
+    {CODE("\x10\x06\x02\x76\x00"), .step = {8, -8, 0, STEP_LOSES_FP}},
+    {CODE("\x86\x02"), .step = {8, -8, 0, STEP_LOSES_FP}},
+    /* A realigned stack as gcc describes it, as clang does, and after the epilogue. */
+    {CODE(RBP_AT_RBP "\x0f\x03\x76\x78\x06"), .step = {-8, -8, 0, REALIGNED}},
+    {CODE(RBP_AT_RBP "\x10\x03\x02\x76\x78\x0f\x04\x76\x88\x7f\x06"),
+     .step = {-120, -8, 0, REALIGNED}},
+    {CODE(RBP_AT_RBP "\x0f\x03\x76\x78\x06\xc6\x0c\x07\x08"), .step = {8, -8, 0, 0}},
+    {CODE("\x0f\x03\x76\x78\x06")},                    /* the same with rbp not saved */
+    {CODE(RBP_AT_RBP "\x0f\x03\x76\x08\x06")},         /* with the CFA above rbp */
+    {CODE(RBP_AT_RBP "\x0f\x03\x73\x78\x06")},         /* or below rbx */
+    {CODE(RBP_AT_RBP "\x0f\x05\x76\x78\x06\x23\x08")}, /* or with more to add */
     /* A frame of 1 MiB, and one a word larger. */
-    {CODE("\x0e\x80\x80\x40"), .step = {1 << 20, -8, 0, false, false}},
+    {CODE("\x0e\x80\x80\x40"), .step = {1 << 20, -8, 0, 0}},
     {CODE("\x0e\x88\x80\x40")},
     {CODE("\x0e\x0c")},             /* a misaligned frame */
     {CODE("\x90\x02")},             /* the return address is outside the frame */
@@ -215,7 +242,7 @@ static const struct {
     /* paciasp; stp x29, x30, [sp, -32]!; mov x29, sp */
     {CODE("\x41\x2d\x41\x0e\x20\x9d\x04\x9e\x03"), .pc = 7, .aarch64 = true},
     {CODE("\x41\x2d\x41\x0e\x20\x9d\x04\x9e\x03\x41\x0d\x1d"), .pc = 12, .aarch64 = true,
-     .step = {32, -24, -32, true, false}},
+     .step = {32, -24, -32, STEP_FROM_FP}},
 };
 
 START_TEST(interprets_instructions)
@@ -238,8 +265,41 @@ START_TEST(interprets_instructions)
     ck_assert_int_eq(step.cfa_offset, expected.cfa_offset);
     ck_assert_int_eq(step.pc_offset, expected.pc_offset);
     ck_assert_int_eq(step.fp_offset, expected.fp_offset);
-    ck_assert_int_eq(step.from_fp, expected.from_fp);
-    ck_assert_int_eq(step.fp_lost, expected.fp_lost);
+    ck_assert_int_eq(step.flags, expected.flags);
+}
+END_TEST
+
+/* Two pages of stack, and then one that cannot be read. */
+START_TEST(an_untrusted_step_reads_only_what_is_mapped)
+{
+    size_t page = os_page_size();
+    uintptr_t *stack = os_map(3 * page), *top = stack + 2 * page / sizeof *stack;
+    ck_assert_int_eq(mprotect(top, page, PROT_NONE), 0);
+    top[-1] = 42;
+    const struct frame start = {.sp = (uintptr_t)&stack[2], .fp = (uintptr_t)&stack[4]};
+    int32_t to_top = (int32_t)((uintptr_t)top - start.sp);
+
+    struct frame frame = start;
+    struct frame_step near = {16, -8, 0, STEP_UNTRUSTED}, far = {to_top, -8, 0, STEP_UNTRUSTED};
+    ck_assert(frame_step_out(&frame, &near) && frame.sp == start.sp + 16);
+    frame = start;
+    ck_assert(!frame_step_out(&frame, &far));
+    ck_assert(frame_take_step(&frame, &far, far.flags, true) && frame.pc == 42);
+
+    stack[3] = (uintptr_t)(top + 1);
+    const struct frame_step wrong[] = {
+        {to_top + 8, -8, 0, STEP_UNTRUSTED},
+        {to_top + 8, -16, 0, STEP_UNTRUSTED}, /* readable, but the next step would start outside */
+        {to_top, -8, -16, STEP_UNTRUSTED | STEP_FROM_FP},
+        {-8, -8, 0, STEP_UNTRUSTED | REALIGNED},
+        {-16, -8, 0, REALIGNED}, /* the stored CFA is 0 */
+    };
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        frame = start;
+        ck_assert(!frame_step_out(&frame, &wrong[i]));
+        ck_assert(!frame_take_step(&frame, &wrong[i], wrong[i].flags, true));
+        ck_assert_mem_eq(&frame, &start, sizeof frame);
+    }
 }
 END_TEST
 
@@ -250,5 +310,6 @@ int main(void)
     tcase_add_test(tests, stops_at_a_signal_frame);
     tcase_add_test(tests, refuses_addresses_that_are_not_code);
     tcase_add_loop_test(tests, interprets_instructions, 0, COUNT_OF(programs));
+    tcase_add_test(tests, an_untrusted_step_reads_only_what_is_mapped);
     return run_case("unwind", tests);
 }
