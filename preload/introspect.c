@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "foreign/jemalloc.h"
@@ -105,12 +106,16 @@ MCXT_EXPORT void malloc_stats(void)
     }
     struct mallinfo2 info = measure();
     struct page_usage pages = pages_usage();
+    /* fprintf() is a cancellation point, and glibc's malloc_stats() is not. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     (void)fprintf(stderr,
                   "Arena 0:\nsystem bytes     = %10zu\nin use bytes     = %10zu\n"
                   "Total (incl. mmap):\nsystem bytes     = %10zu\nin use bytes     = %10zu\n"
                   "max mmap regions = %10zu\nmax mmap bytes   = %10zu\n",
                   info.arena, info.uordblks, info.arena + info.hblkhd, info.uordblks + info.hblkhd,
                   pages.peak_mapping_count, pages.peak_mapping_bytes);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void print_free_xml(FILE *stream, const struct mallinfo2 *info)

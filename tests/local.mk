@@ -13,6 +13,7 @@ include tests/library/local.mk
 include tests/shim/local.mk
 include tests/live/local.mk
 include tests/dropin/local.mk
+include tests/dropin/cancellation.mk
 include tests/platforms/local.mk
 include tests/misuse/local.mk
 include tests/stress/local.mk
