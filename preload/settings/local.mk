@@ -15,4 +15,6 @@ settings_sources = \
 	preload/settings/settings.c preload/settings/settings.h \
 	preload/settings/span.c preload/settings/span.h
 
+include preload/site/rust.mk
+
 shim_sources += $(text_sources) $(settings_sources)

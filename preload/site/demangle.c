@@ -1,18 +1,20 @@
 /*
+ * C++ symbols, and Rust's legacy ones, which borrow their form.
+ *
  * A function's own name comes first in its symbol, before anything that a back-reference
  * could point to.  So, unlike a full demangler, this needs no table of substitutions.
  */
 #include "site/demangle.h"
 
 #include "site/mangled.h"
+#include "site/rust_v0.h"
 
 #define RUST_HASH_PREFIX "17h"
 #define RUST_HASH_DIGITS 16
 
 struct demangler {
     struct mangled in;
-    char *out;
-    size_t room;
+    struct plain_name out;
     struct bytes class_name; /* the last identifier, which a constructor repeats */
 };
 
@@ -20,12 +22,8 @@ static void put_name(struct demangler *state);
 
 static void put_bytes(struct demangler *state, struct bytes text)
 {
-    if (text.left >= state->room) {
+    if (!plain_name_append(&state->out, text))
         mangled_fail(&state->in);
-        return;
-    }
-    state->out = mempcpy(state->out, text.next, text.left);
-    state->room -= text.left;
 }
 
 static void put(struct demangler *state, const char *text)
@@ -76,15 +74,12 @@ static void put_unnamed(struct demangler *state, const char *opening)
     size_t ordinal = mangled_at_digit(&state->in) ? mangled_number(&state->in) + 2 : 1;
     mangled_expect(&state->in, "_");
 
-    size_t power = 1;
-    while (ordinal / power >= 10)
-        power *= 10;
-    const char *start = state->out;
+    const char *start = state->out.end;
     put(state, opening);
-    for (; power != 0; power /= 10)
-        put_bytes(state, bytes_of(&"0123456789"[ordinal / power % 10], 1));
+    if (!plain_name_append_number(&state->out, ordinal, 10))
+        mangled_fail(&state->in);
     put(state, "}");
-    state->class_name = bytes_of(start, (size_t)(state->out - start));
+    state->class_name = bytes_of(start, (size_t)(state->out.end - start));
 }
 
 /* A conversion's type is a parameter of sorts, and may refer back, so only bool is spelled. */
@@ -222,7 +217,7 @@ static bool is_rust(struct mangled in)
     return at_rust_hash(in);
 }
 
-static void put_rust_identifier(struct demangler *state, struct bytes text)
+static void put_rust_identifier(struct demangler *state, struct bytes text, enum name_style style)
 {
     static const struct {
         char escape[sizeof "$u20$"];
@@ -244,36 +239,49 @@ static void put_rust_identifier(struct demangler *state, struct bytes text)
             i++;
         if (i < COUNT_OF(escapes))
             put(state, escapes[i].meaning);
+        else if (style == NAME_FULL && text.next[0] == '$')
+            put_bytes(state, bytes_take(&text, text.left)); /* as c++filt does, outside ASCII */
         else
             put_bytes(state, bytes_take(&text, 1));
     }
 }
 
-static void put_rust_name(struct demangler *state)
+static void put_rust_name(struct demangler *state, enum name_style style)
 {
     mangled_expect(&state->in, "N");
     for (const char *separator = ""; !state->in.failed && !at_rust_hash(state->in);
          separator = "::") {
         put(state, separator);
-        put_rust_identifier(state, mangled_identifier(&state->in));
+        put_rust_identifier(state, mangled_identifier(&state->in), style);
     }
 }
 
-bool demangle(const char *symbol, char *plain, size_t size)
+static void put_symbol(struct demangler *state, enum name_style style)
+{
+    struct mangled *in = &state->in;
+
+    if (mangled_accept(in, "_R")) {
+        if (!rust_v0_demangle(in->next, style, &state->out))
+            mangled_fail(in);
+        return;
+    }
+    mangled_expect(in, "_Z");
+    if (is_rust(*in)) {
+        put_rust_name(state, style);
+    } else if (style == NAME_SHORT) {
+        skip_stand_in(in);
+        put_name(state);
+    }
+}
+
+bool demangle(const char *symbol, enum name_style style, char *plain, size_t size)
 {
     struct demangler state = {
-        .in.next = symbol, .out = plain, .room = size, .class_name = bytes_of("", 0)};
+        .in.next = symbol, .out = {plain, size}, .class_name = bytes_of("", 0)};
 
-    if (!mangled_accept(&state.in, "_Z"))
+    put_symbol(&state, style);
+    if (state.in.failed || state.out.end == plain)
         return false;
-    if (is_rust(state.in)) {
-        put_rust_name(&state);
-    } else {
-        skip_stand_in(&state.in);
-        put_name(&state);
-    }
-    if (state.in.failed || state.out == plain)
-        return false;
-    *state.out = '\0';
+    *state.out.end = '\0';
     return true;
 }

@@ -1,13 +1,17 @@
-/* Plain names from C++ symbols, and from Rust's legacy ones, which borrow their form. */
+/* Plain names from the symbols of C++, and of Rust in both its formats. */
 #ifndef MCXT_DEMANGLE_H
 #define MCXT_DEMANGLE_H
 
 #include "compiler.h"
 
-/*
- * Writes a function's `space::name`, without template arguments, parameters, ABI tags or
- * hash.  False if the symbol is not mangled, is not understood, or does not fit.
- */
-bool demangle(const char *symbol, char *plain, size_t size);
+enum name_style {
+    /* `space::name`, without template or generic arguments, parameters, ABI tags or hash. */
+    NAME_SHORT,
+    /* For Rust only: as `c++filt --no-verbose` prints it, and so `mcxt stats`. */
+    NAME_FULL
+};
+
+/* Writes a function's name.  False if the symbol has none in that style, or it does not fit. */
+bool demangle(const char *symbol, enum name_style style, char *plain, size_t size);
 
 #endif

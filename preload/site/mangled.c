@@ -5,7 +5,7 @@
  */
 #include "site/mangled.h"
 
-/* A level takes up to about 100 bytes of stack. */
+/* A level takes up to about 180 bytes of stack. */
 #define MAX_DEPTH 32
 
 /* An operand count of zero marks those with a syntax of their own in expressions. */
@@ -102,15 +102,22 @@ size_t mangled_number(struct mangled *in)
     return number;
 }
 
-struct bytes mangled_identifier(struct mangled *in)
+struct bytes mangled_take(struct mangled *in, size_t length)
 {
-    size_t length = mangled_number(in);
-    if (length == 0 || length > INT32_MAX || strnlen(in->next, length) != length) {
+    if (length > INT32_MAX || strnlen(in->next, length) != length) {
         mangled_fail(in);
         return bytes_of("", 0);
     }
     in->next += length;
     return bytes_of(in->next - length, length);
+}
+
+struct bytes mangled_identifier(struct mangled *in)
+{
+    size_t length = mangled_number(in);
+    if (length == 0)
+        mangled_fail(in);
+    return mangled_take(in, length);
 }
 
 static void skip_through(struct mangled *in, char last)

@@ -1,4 +1,4 @@
-/* Reading a name mangled by the Itanium C++ ABI, and passing over the parts not printed. */
+/* Reading a mangled name, and passing over the parts of a C++ one that are not printed. */
 #ifndef MCXT_MANGLED_H
 #define MCXT_MANGLED_H
 
@@ -44,6 +44,9 @@ void mangled_ascend(struct mangled *in);
 
 /* Zero if there are no digits. */
 size_t mangled_number(struct mangled *in);
+
+/* The next `length` characters.  Fails if there are fewer. */
+struct bytes mangled_take(struct mangled *in, size_t length);
 
 /* A length, then that many characters. */
 struct bytes mangled_identifier(struct mangled *in);

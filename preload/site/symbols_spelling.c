@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Not on the stack, which may be small.  A spelling that does not fit is left out. */
-static char spelling[1024];
+/* Not on the stack, which may be small.  A spelling too long for any rule is left out. */
+static char spelling[2048];
 
 /* What gcc and clang append, after a dot, to a function that they split, clone or rename. */
 static bool is_compiler_suffix(const char *text)
@@ -33,8 +33,10 @@ static size_t stem_length(const char *symbol)
 
 bool symbols_visit_spellings(const char *symbol, symbol_visitor *visit, void *argument)
 {
-    if (demangle(symbol, spelling, sizeof spelling) && visit(spelling, argument))
-        return true;
+    for (enum name_style style = NAME_SHORT; style <= NAME_FULL; style++) {
+        if (demangle(symbol, style, spelling, sizeof spelling) && visit(spelling, argument))
+            return true;
+    }
 
     size_t length = stem_length(symbol);
     if (length != 0 && length < sizeof spelling && symbol[length] != '\0') {

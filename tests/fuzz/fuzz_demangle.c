@@ -5,19 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The name needs exactly its length and a terminator. */
+static void check_style(const char *symbol, enum name_style style)
+{
+    char plain[256];
+    if (!demangle(symbol, style, plain, sizeof plain))
+        return;
+    size_t length = strlen(plain);
+    char *exact = malloc(length + 1);
+    assert(exact != NULL && length != 0 && !demangle(symbol, style, exact, length));
+    assert(demangle(symbol, style, exact, length + 1) && strcmp(exact, plain) == 0);
+    free(exact);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *symbol = strndup((const char *)data, size);
-    char plain[256];
-
-    if (symbol != NULL && demangle(symbol, plain, sizeof plain)) {
-        /* The name needs exactly its length and a terminator. */
-        size_t length = strlen(plain);
-        char *exact = malloc(length + 1);
-        assert(exact != NULL && length != 0 && !demangle(symbol, exact, length));
-        assert(demangle(symbol, exact, length + 1) && strcmp(exact, plain) == 0);
-        free(exact);
-    }
+    assert(symbol != NULL);
+    check_style(symbol, NAME_SHORT);
+    check_style(symbol, NAME_FULL);
     free(symbol);
     return 0;
 }

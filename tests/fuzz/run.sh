@@ -43,17 +43,21 @@ prepare_eh_frame() {
     done
 }
 
+build_with_demangler() {
+    build "$@" preload/site/demangle.c preload/site/mangled.c preload/site/punycode.c \
+        preload/site/rust_v0.c
+}
+
 prepare_symbols() {
-    build tests/fuzz/fuzz_symbols.c preload/base/os.c preload/site/demangle.c \
-        preload/site/elf_symbols.c preload/site/image.c preload/site/mangled.c \
-        preload/site/symbols_index.c preload/site/symbols_spelling.c
+    build_with_demangler tests/fuzz/fuzz_symbols.c preload/base/os.c preload/site/elf_symbols.c \
+        preload/site/image.c preload/site/symbols_index.c preload/site/symbols_spelling.c
     small_library "$seeds/gnu" -Wl,--hash-style=gnu,--build-id
     small_library "$seeds/sysv" -Wl,--hash-style=sysv,--build-id=none -s
 }
 
 prepare_demangle() {
-    build tests/fuzz/fuzz_demangle.c preload/site/demangle.c preload/site/mangled.c
-    grep -o '"_Z[^"]*' "$top/tests/site/test_demangle.c" | tr -d '"' | split -l 1 - "$seeds/"
+    build_with_demangler tests/fuzz/fuzz_demangle.c
+    grep -o '"_[ZR][^"]*' "$top/tests/site/test_demangle.c" | tr -d '"' | split -l 1 - "$seeds/"
 }
 
 prepare_rules() {

@@ -1,6 +1,7 @@
 """Functions, files and lines, and the pprof export that carries them."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from stats_support import (
 )
 
 from mcxt_tool.stats.analysis import analyse
+from mcxt_tool.tune.sites import SUFFIX
 
 SOURCE = Path(__file__).parent / "programs/stats_heap.c"
 CALL_LINE = SOURCE.read_text().partition("the line of every call")[0].count("\n") + 1
@@ -120,6 +122,77 @@ def test_names_are_demangled_with_or_without_the_program(shim, compile_c, tmp_pa
     assert largest(document, aside.parent).name == "shop::Shelf<long>::stock(int)"
     only_tools("eu-addr2line")
     assert largest(document, aside.parent).name == "shop::Shelf<long>::stock(int)"
+
+
+RUST_NAMES = {
+    "v0": [
+        "<shop::Shelf<u64>>::stock::<2>",
+        "<(u8, &[u16]) as shop::Order>::place",
+        "shop::größe",
+        "shop::main::{closure#0}",
+    ],
+    "legacy": [
+        "shop::Shelf<Item>::stock",
+        "<(u8,&[u16]) as shop::Order>::place",
+        "shop::gr$uf6$$udf$e",
+        "shop::main::{{closure}}",
+    ],
+}
+
+
+def compile_rust(folder, mangling, debug_level):
+    if not shutil.which("rustc"):
+        pytest.skip("needs rustc")
+    options = f"symbol-mangling-version={mangling} debuginfo={debug_level} opt-level=1"
+    subprocess.run(
+        ["rustc", SOURCE.with_name("stats_names.rs"), "--crate-name=shop", "--out-dir", folder]
+        + ["-Zunstable-options", "-Clink-arg=-Wl,--build-id"]
+        + [f"-C{option}" for option in options.split()],
+        env={**os.environ, "RUSTC_BOOTSTRAP": "1"},  # Asking for the legacy format is unstable.
+        check=True,
+    )
+    return folder / "shop"
+
+
+def report_of(shim, program, **settings):
+    path = program.with_name("heap.json")
+    with watched(shim, program, MCXT_STATS=path, **settings) as subject:
+        subject.finish()
+    return json.loads(path.read_text())
+
+
+def printed_names(document):
+    """Of the functions that made the four large chunks, smallest first."""
+    sites = analyse([document]).sites_by_live[3::-1]
+    return [next(frame.name for frame in site.frames if not frame.is_inlined) for site in sites]
+
+
+def matches(shim, program, name):
+    glob = re.sub(r"[*?[]", r"\\\g<0>", name)
+    return report_of(shim, program, MCXT_RULES=f'aset fn="{glob}"')["rules"][0]["matched"]
+
+
+@pytest.mark.parametrize("debug_level", [0, 2])
+@pytest.mark.parametrize("mangling", RUST_NAMES)
+def test_a_rust_name_matches_a_rule_as_it_is_printed(
+    shim, tmp_path, only_tools, mangling, debug_level
+):
+    program = compile_rust(tmp_path, mangling, debug_level)
+    document = report_of(shim, program)
+    names = printed_names(document)
+    assert names == RUST_NAMES[mangling]
+
+    # Without the program, the names are the shim's own.  Without c++filt, they are the symbols.
+    names += printed_names(json.loads(json.dumps(document).replace(str(program), "/gone")))
+    only_tools("eu-addr2line")
+    names += printed_names(document)
+    assert [name for name in names if not matches(shim, program, name)] == []
+    assert not matches(shim, program, "shop::absent")
+
+
+def test_tune_takes_only_the_compiler_s_suffix_off_a_symbol():
+    symbol = "_ZN26drop$LT$mail..part$GT$17h0123456789abcdefE"
+    assert SUFFIX.sub("", f"{symbol}.llvm.7") == symbol
 
 
 def test_go_tool_pprof_reads_the_profile(moved, tmp_path):

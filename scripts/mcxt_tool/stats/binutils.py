@@ -14,6 +14,7 @@ ADDRESS = re.compile(r"0x[0-9a-f]+")
 # binutils may add a discriminator, and elfutils a column.
 LOCATION = re.compile(r"(.+?):(\d+)(?::\d+)?(?: \(discriminator \d+\))?")
 MANGLED = re.compile(r"_[ZR][\w.$]+", re.ASCII)
+RUST = re.compile(r"_R.*|_ZN.*17h[0-9a-f]{16}E(\..*)?")
 
 
 class Place(NamedTuple):
@@ -28,7 +29,9 @@ def find_addr2line() -> str | None:
 
 def places_at(tool: str, path: str, addresses: Collection[int]) -> dict[int, list[Place]] | None:
     """Innermost first, where functions were inlined.  None if the tool failed."""
-    lines = _filter([tool, "-a", "-f", "-i", "-C", "-e", path], map(hex, addresses))
+    # The two tools spell names differently, so they demangle only where c++filt cannot.
+    demangling = [] if shutil.which("c++filt") else ["-C"]
+    lines = _filter([tool, "-a", "-f", "-i", *demangling, "-e", path], map(hex, addresses))
     if lines is None:
         return None
     answers: dict[int, list[str]] = {}
@@ -45,10 +48,20 @@ def places_at(tool: str, path: str, addresses: Collection[int]) -> dict[int, lis
 
 def demangle(names: Iterable[str]) -> dict[str, str] | None:
     """Only those that are mangled.  None if there are some, and no way to demangle them."""
-    mangled = sorted(set(filter(MANGLED.fullmatch, names)))
+    mangled = set(filter(MANGLED.fullmatch, names))
+    rust = set(filter(RUST.fullmatch, mangled))
+    cxx_names = _run_cxxfilt(sorted(mangled - rust))
+    # Without its hashes, a Rust name is one that the shim matches with fn=.
+    rust_names = _run_cxxfilt(sorted(rust), "--no-verbose")
+    if cxx_names is None or rust_names is None:
+        return None
+    return cxx_names | rust_names
+
+
+def _run_cxxfilt(mangled: Sequence[str], *options: str) -> dict[str, str] | None:
     if not mangled:
         return {}
-    plain = _filter(["c++filt"], mangled)
+    plain = _filter(["c++filt", *options], mangled)
     if plain is None or len(plain) != len(mangled):
         return None
     return dict(zip(mangled, plain, strict=True))

@@ -97,6 +97,10 @@ def _name_from(file: str, frames: Sequence[Frame], tool: str | None) -> tuple[Na
 
 def _expand(frame: Frame, symbol: str | None, places: list[binutils.Place]) -> tuple[Frame, ...]:
     known = symbol or frame.function  # The shim's own C++ names have no parameters.
+    if symbol and places and binutils.RUST.fullmatch(symbol):
+        # Debug information may have just the last part of the name, and elfutils would demangle
+        # it as C++.  A rule could match neither.
+        places = [*places[:-1], places[-1]._replace(function=symbol)]
     if not any(place.line for place in places):
         # In a stripped file addr2line gives the nearest symbol, even one that ends before the
         # address.  So its word is taken only as the demangling of a symbol that does cover it.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from ..console import printable
@@ -109,11 +109,15 @@ def _place(rule: Rule, proposal: Proposal) -> str:
     frames = proposal.sites[max(rule.cells, key=lambda cell: cell.at_top).site].frames
     plain = binutils.demangle(frame.function or "" for frame in frames) or {}
     names = [
-        re.sub(r"(?<=\w)\(.*", "", plain.get(f.function, f.function))
-        if f.function
-        else f"{f.module}+{f.offset:#x}"
+        _without_parameters(f.function, plain) if f.function else f"{f.module}+{f.offset:#x}"
         for f in frames
     ]
     others = len({cell.site for cell in rule.cells}) - 1
     more = f" and {others} more site{'s' * (others > 1)}" if others else ""
     return " < ".join(names) + more
+
+
+def _without_parameters(symbol: str, plain: Mapping[str, str]) -> str:
+    """A Rust name has none, and its brackets belong to types."""
+    name = plain.get(symbol, symbol)
+    return name if binutils.RUST.fullmatch(symbol) else re.sub(r"(?<=\w)\(.*", "", name)

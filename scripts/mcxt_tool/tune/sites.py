@@ -12,7 +12,7 @@ from ..stats.ledger import Ledger
 
 # What the compiler or the linker appends.  A rule matches the name without it, in any build.
 SUFFIX = re.compile(
-    r"(\.(cold|constprop|isra|llvm|localalias|lto_priv|part|specialized|__uniq|\d+)\b|@).*"
+    r"(\.(cold|constprop|isra|llvm|localalias|lto_priv|part|specialized|__uniq|\d+)(\.|$)|@).*"
 )
 
 
