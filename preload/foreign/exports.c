@@ -2,14 +2,17 @@
 
 #include <gnu/lib-names.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/os.h"
+#include "site/program_headers.h"
 
 /* The loader always defines it.  Weak, so that the shim does not list the loader as needed. */
 #pragma weak _r_debug
+
+/* No table of a module is this far from its dynamic section: its own code could not reach it. */
+#define MODULE_REACH ((uintptr_t)1 << 36)
 
 #define VERSION_HIDDEN 0x8000
 #define SYMBOL_TYPE(symbol) ELF64_ST_TYPE((symbol)->st_info) /* the same in both ELF classes */
@@ -46,26 +49,46 @@ static const ElfW(Dyn) * dynamic_entry(const struct link_map *module, ElfW(Sxwor
     return NULL;
 }
 
-static void *dynamic_address(const struct link_map *module, ElfW(Sxword) tag)
+static bool are_within(uintptr_t a, uintptr_t b, uintptr_t distance)
+{
+    return a - b < distance || b - a < distance;
+}
+
+/*
+ * glibc leaves a read-only dynamic section as it is, such as the vDSO's.  An address does not
+ * show which it is, since a module can be loaded above or below the place that it was linked for.
+ */
+bool exports_are_relocated(const struct link_map *module)
+{
+    const ElfW(Dyn) *strings = dynamic_entry(module, DT_STRTAB);
+    if (!strings || module->l_addr == 0)
+        return true;
+    /* With the usual large bias only one reading is near the module, which takes no system call. */
+    if (!are_within(module->l_addr, 0, 2 * MODULE_REACH))
+        return are_within(strings->d_un.d_ptr, (uintptr_t)module->l_ld, MODULE_REACH);
+
+    struct image image = program_headers_find(module);
+    const Elf64_Phdr *dynamic = image_header(&image, PT_DYNAMIC);
+    return !dynamic || dynamic->p_flags & PF_W;
+}
+
+static void *dynamic_address(const struct link_map *module, ElfW(Sxword) tag, ElfW(Addr) bias)
 {
     const ElfW(Dyn) *entry = dynamic_entry(module, tag);
-    if (!entry)
-        return NULL;
-    /* The loader relocates these entries only where the dynamic section is writable. */
-    ElfW(Addr) address = entry->d_un.d_ptr;
-    return (void *)(address < module->l_addr ? address + module->l_addr : address);
+    return entry ? (void *)(entry->d_un.d_ptr + bias) : NULL;
 }
 
 static struct symbol_table table_of(const struct link_map *module)
 {
-    const char *strings = dynamic_address(module, DT_STRTAB);
+    ElfW(Addr) bias = exports_are_relocated(module) ? 0 : module->l_addr;
+    const char *strings = dynamic_address(module, DT_STRTAB, bias);
     const ElfW(Dyn) *soname = dynamic_entry(module, DT_SONAME);
     return (struct symbol_table){
-        .symbols = dynamic_address(module, DT_SYMTAB),
+        .symbols = strings ? dynamic_address(module, DT_SYMTAB, bias) : NULL,
         .strings = strings,
-        .versions = dynamic_address(module, DT_VERSYM),
-        .gnu_hash = dynamic_address(module, DT_GNU_HASH),
-        .sysv_hash = dynamic_address(module, DT_HASH),
+        .versions = dynamic_address(module, DT_VERSYM, bias),
+        .gnu_hash = dynamic_address(module, DT_GNU_HASH, bias),
+        .sysv_hash = dynamic_address(module, DT_HASH, bias),
         .soname = strings && soname ? strings + soname->d_un.d_val : "",
     };
 }
@@ -183,9 +206,30 @@ bool exports_lacks(const struct link_map *module, const char *name)
     return false;
 }
 
+/*
+ * A program may define _r_debug itself.  Before 2.35 glibc then fills in that one, but since then
+ * it does not.  Nor is that the right list for a shim that was loaded into another namespace.
+ */
+static const struct link_map *find_first_module(void)
+{
+    struct dl_find_object shim;
+    if (!GLIBC_FINDS_OBJECTS || _dl_find_object(_DYNAMIC, &shim) != 0 || !shim.dlfo_link_map)
+        return _r_debug.r_map;
+    const struct link_map *module = shim.dlfo_link_map;
+    while (module->l_prev)
+        module = module->l_prev;
+    return module;
+}
+
 const struct link_map *exports_program(void)
 {
-    return _r_debug.r_map;
+    static const struct link_map *_Atomic known;
+    const struct link_map *module = atomic_load_explicit(&known, memory_order_relaxed);
+    if (!module) {
+        module = find_first_module();
+        atomic_store_explicit(&known, module, memory_order_relaxed);
+    }
+    return module;
 }
 
 const struct link_map *exports_shim(void)
@@ -247,12 +291,9 @@ const struct link_map *exports_successor(const struct link_map *module)
 /* The protection that the loader gave to this address of libc, or PROT_NONE if it is elsewhere. */
 static int protection_at(const struct link_map *libc, ElfW(Addr) offset)
 {
-    const ElfW(Ehdr) *header = (const void *)libc->l_addr;
-    if (!os_is_readable(header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
-        return PROT_NONE;
-
-    const ElfW(Phdr) *segment = (const void *)(libc->l_addr + header->e_phoff);
-    for (unsigned i = 0; i < header->e_phnum; i++, segment++)
+    struct image image = program_headers_find(libc);
+    const Elf64_Phdr *segment = image.segments;
+    for (size_t i = 0; i < image.segment_count; i++, segment++)
         if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
             return (segment->p_flags & PF_R ? PROT_READ : 0) |
                    (segment->p_flags & PF_W ? PROT_WRITE : 0) |

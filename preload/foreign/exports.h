@@ -18,6 +18,9 @@ const struct link_map *exports_program(void);
 const struct link_map *exports_shim(void);
 const struct link_map *exports_libc(void);
 
+/* Whether the loader has added the module's bias to the addresses in its dynamic section. */
+bool exports_are_relocated(const struct link_map *module);
+
 /* Whether a module is libc or comes before it.  Later ones may have been loaded by dlopen(). */
 bool exports_is_permanent(const struct link_map *module);
 

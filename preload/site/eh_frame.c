@@ -1,7 +1,7 @@
 /*
- * Every file page read here counts towards RSS.  So only the sorted table in
- * .eh_frame_hdr is searched, never .eh_frame itself, and no pointer to a personality
- * routine or an exception table is followed.
+ * Every file page read here counts towards RSS.  So .eh_frame itself is searched only if
+ * .eh_frame_hdr has no sorted table, and no pointer to a personality routine or an
+ * exception table is followed.
  */
 #include "site/eh_frame.h"
 
@@ -20,6 +20,9 @@ enum {
     DW_EH_PE_pcrel = 0x10,
     DW_EH_PE_datarel = 0x30,
 };
+
+/* Linkers put .eh_frame at the end of its segment, but for the exception tables of C++. */
+#define MAX_BYTES_WITHOUT_RECORD (256 * KIB)
 
 struct table_header {
     uint8_t version;
@@ -78,23 +81,29 @@ static uintptr_t read_address(struct bytes *bytes, uint8_t encoding)
     return number;
 }
 
-/* The address of the FDE of the last function that starts at or before `pc`, or 0. */
-static uintptr_t search_table(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t pc)
+/* The entries of the sorted table.  A failure if there is none, which a linker may leave out. */
+static struct bytes read_table(const struct image *image, uintptr_t eh_frame_hdr)
 {
-    struct bytes table = image_bytes_at(image, eh_frame_hdr);
+    struct bytes table = eh_frame_hdr ? image_bytes_at(image, eh_frame_hdr) : bytes_failure();
     if (table.left > 0)
         image_announce(image, table.next);
     struct table_header header = BYTES_READ(&table, struct table_header);
     if (header.version != 1 || header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-        return 0;
+        return bytes_failure();
 
     read_number(&table, header.eh_frame_encoding);
-    size_t high = read_number(&table, header.count_encoding);
-    if (table.failed || high > table.left / sizeof(struct table_entry))
-        return 0;
+    size_t count = read_number(&table, header.count_encoding);
+    if (count > table.left / sizeof(struct table_entry))
+        return bytes_failure();
+    return bytes_take(&table, count * sizeof(struct table_entry));
+}
 
+/* The address of the FDE of the last function that starts at or before `pc`, or 0. */
+static uintptr_t search_table(const struct image *image, uintptr_t eh_frame_hdr, struct bytes table,
+                              uintptr_t pc)
+{
     uintptr_t record = 0;
-    for (size_t low = 0; low < high;) {
+    for (size_t low = 0, high = table.left / sizeof(struct table_entry); low < high;) {
         size_t middle = low + (high - low) / 2;
         struct table_entry entry;
         image_announce(image, table.next + middle * sizeof entry);
@@ -166,13 +175,9 @@ static bool read_cie(struct bytes cie, struct frame_description *description,
     return !cie.failed;
 }
 
-bool eh_frame_find(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t pc,
-                   struct frame_description *description)
+static bool read_fde(const struct image *image, uintptr_t address,
+                     struct frame_description *description)
 {
-    uintptr_t address = search_table(image, eh_frame_hdr, pc);
-    if (address == 0)
-        return false;
-
     struct bytes fde = record_at(image, address);
     uintptr_t here = (uintptr_t)fde.next;
     uint32_t back_to_cie = BYTES_READ(&fde, uint32_t);
@@ -181,9 +186,68 @@ bool eh_frame_find(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t 
         return false;
 
     description->start = read_address(&fde, format.address_encoding);
-    uint64_t size = read_number(&fde, format.address_encoding);
+    description->size = read_number(&fde, format.address_encoding);
     if (format.has_augmentation)
         bytes_take(&fde, bytes_uleb(&fde));
     description->instructions = fde;
-    return !fde.failed && pc - description->start < size;
+    return !fde.failed;
+}
+
+static bool describes(const struct frame_description *description, uintptr_t pc)
+{
+    return pc - description->start < description->size;
+}
+
+/* A quick test of the length and the distance to the CIE, with which an FDE starts. */
+static bool could_be_fde(struct bytes segment, size_t offset)
+{
+    bytes_take(&segment, offset);
+    uint32_t length = BYTES_READ(&segment, uint32_t), back_to_cie = BYTES_READ(&segment, uint32_t);
+    return length > sizeof back_to_cie && length - sizeof back_to_cie <= segment.left &&
+           back_to_cie != 0 && back_to_cie <= offset + sizeof length &&
+           (length | back_to_cie) % sizeof length == 0;
+}
+
+/*
+ * Only the section headers say where .eh_frame is, and they are not loaded.  So every word is tried
+ * as the start of an FDE.  Other data does not lead to a well-formed CIE.
+ */
+static bool scan_segment(const struct image *image, struct bytes segment, uintptr_t pc,
+                         struct frame_description *description)
+{
+    size_t offset = align_down(segment.left, sizeof(uint32_t));
+    for (size_t last_record = offset;
+         offset != 0 && last_record - offset < MAX_BYTES_WITHOUT_RECORD;) {
+        offset -= sizeof(uint32_t);
+        if (!could_be_fde(segment, offset) ||
+            !read_fde(image, (uintptr_t)segment.next + offset, description))
+            continue;
+        if (describes(description, pc))
+            return true;
+        last_record = offset;
+    }
+    return false;
+}
+
+static bool scan_image(const struct image *image, uintptr_t pc,
+                       struct frame_description *description)
+{
+    for (size_t i = image->segment_count; i-- > 0;) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
+            scan_segment(image, image_bytes_at(image, image->bias + segment->p_vaddr), pc,
+                         description))
+            return true;
+    }
+    return false;
+}
+
+bool eh_frame_find(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t pc,
+                   struct frame_description *description)
+{
+    struct bytes table = read_table(image, eh_frame_hdr);
+    if (table.failed)
+        return scan_image(image, pc, description);
+    uintptr_t address = search_table(image, eh_frame_hdr, table, pc);
+    return address != 0 && read_fde(image, address, description) && describes(description, pc);
 }

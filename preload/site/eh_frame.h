@@ -7,6 +7,7 @@
 /* A frame description entry (FDE) together with its common information entry (CIE). */
 struct frame_description {
     uintptr_t start; /* of the function */
+    uint64_t size;
     uint64_t code_factor;
     uint64_t data_factor; /* in two's complement */
     uint64_t return_register;
@@ -14,7 +15,10 @@ struct frame_description {
     struct bytes instructions;
 };
 
-/* False if nothing describes `pc`, the records are malformed, or it is in a signal frame. */
+/*
+ * False if nothing describes `pc`, the records are malformed, or it is in a signal frame.
+ * `eh_frame_hdr` is 0 if the image has none.
+ */
 bool eh_frame_find(const struct image *image, uintptr_t eh_frame_hdr, uintptr_t pc,
                    struct frame_description *description);
 

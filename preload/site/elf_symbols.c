@@ -69,10 +69,7 @@ static struct bytes dynamic_bytes(const struct image *image, int64_t tag)
     uintptr_t address = dynamic_value(image, tag);
     if (address == 0)
         return bytes_failure();
-
-    /* The loader adds the bias to these addresses only where it can write to them. */
-    struct bytes bytes = image_bytes_at(image, address);
-    return bytes.failed ? image_bytes_at(image, image->bias + address) : bytes;
+    return image_bytes_at(image, image->is_dynamic_relocated ? address : image->bias + address);
 }
 
 /* The last symbol ends the chain of the highest bucket, and its hash has the low bit set. */

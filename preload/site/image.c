@@ -18,11 +18,8 @@ static struct bytes segment_contents(const struct image *image, const Elf64_Phdr
 
 struct bytes image_segment(const struct image *image, uint32_t type)
 {
-    for (size_t i = 0; i < image->segment_count; i++) {
-        if (image->segments[i].p_type == type)
-            return segment_contents(image, &image->segments[i]);
-    }
-    return bytes_failure();
+    const Elf64_Phdr *segment = image_header(image, type);
+    return segment ? segment_contents(image, segment) : bytes_failure();
 }
 
 struct bytes notes_build_id(struct bytes notes, uint64_t segment_alignment)

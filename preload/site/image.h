@@ -16,6 +16,7 @@ struct image {
     const Elf64_Phdr *segments;
     size_t segment_count;
     void (*before_read)(const void *address); /* optional: see image_announce() */
+    bool is_dynamic_relocated; /* the addresses in the dynamic section include the bias */
 };
 
 /* From `address` to the end of its segment; a failure if it lies in none. */
@@ -28,7 +29,17 @@ static inline void image_announce(const struct image *image, const void *address
         image->before_read(address);
 }
 
-/* The contents of the first segment of a type, such as PT_DYNAMIC. */
+/* The first program header of a type, such as PT_DYNAMIC; or NULL. */
+static inline const Elf64_Phdr *image_header(const struct image *image, uint32_t type)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        if (image->segments[i].p_type == type)
+            return &image->segments[i];
+    }
+    return NULL;
+}
+
+/* The contents of that segment. */
 struct bytes image_segment(const struct image *image, uint32_t type);
 
 /* Empty if there is none. */

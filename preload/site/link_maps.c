@@ -12,9 +12,7 @@
 #include "site/link_maps.h"
 
 #include "base/os.h"
-
-/* The loader always defines it.  Weak, so that the shim does not list the loader as needed. */
-#pragma weak _r_debug
+#include "foreign/exports.h"
 
 /* Each new attempt means that another thread has just unloaded a library. */
 #define MAX_ATTEMPTS 16
@@ -52,7 +50,7 @@ static void consider(struct search *search, const struct link_map *entry,
 /* False if the list changed on the way.  The first entry is the program's, which stays. */
 static bool walk(struct search *search)
 {
-    const struct link_map *previous = _r_debug.r_map, *entry;
+    const struct link_map *previous = exports_program(), *entry;
     for (unsigned count = 0; (entry = READ(previous->l_next)); previous = entry) {
         if (++count > MAX_OBJECTS || !can_read(entry))
             return false;
@@ -66,7 +64,7 @@ static bool walk(struct search *search)
     return before && can_read(before) && READ(before->l_next) == previous;
 }
 
-const struct link_map *link_maps_find(uintptr_t address, struct link_map *copy)
+const struct link_map *link_maps_find(uintptr_t address)
 {
     struct search search;
     unsigned attempts = 0;
@@ -75,6 +73,28 @@ const struct link_map *link_maps_find(uintptr_t address, struct link_map *copy)
         search = (struct search){.address = address};
     while (!walk(&search) && ++attempts < MAX_ATTEMPTS);
     os_unpin_mappings();
-    *copy = search.copy;
     return search.best;
+}
+
+/* Unlinking an entry changes the link that led to it, and nothing in the entry itself. */
+static bool is_linked(const struct link_map *entry)
+{
+    const struct link_map *previous = NULL, *now;
+    for (unsigned attempts = 0; attempts < MAX_ATTEMPTS; attempts++, previous = now) {
+        now = READ(entry->l_prev);
+        if (now == previous)
+            break;
+        if (can_read(now) && READ(now->l_next) == entry)
+            return true;
+    }
+    return false;
+}
+
+bool link_maps_have(const struct link_map *entry, uintptr_t bias, uintptr_t dynamic)
+{
+    os_pin_mappings();
+    bool is_there = can_read(entry) && READ(entry->l_addr) == bias &&
+                    (uintptr_t)READ(entry->l_ld) == dynamic && is_linked(entry);
+    os_unpin_mappings();
+    return is_there;
 }

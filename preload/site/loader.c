@@ -2,13 +2,12 @@
 
 #include "base/glibc.h"
 #include "base/os.h"
+#include "foreign/exports.h"
 #include "site/link_maps.h"
+#include "site/program_headers.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
-
-/* As in link_maps.c. */
-#pragma weak _r_debug
 
 /* Empty unless only the arguments name the program.  The kernel reads no more of a #! line. */
 static char saved_path[256];
@@ -16,39 +15,13 @@ static bool arguments_seen;
 
 bool loader_is_program(const struct loaded_object *object)
 {
-    return object->link_map->l_name[0] == '\0';
-}
-
-static void find_library_segments(const struct loaded_object *object, struct image *image)
-{
-    /* The kernel may leave gaps in the loader itself, and then `start` is only a segment's. */
-    bool is_loader = image->bias != 0 && image->bias == getauxval(AT_BASE);
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)(is_loader ? image->bias : object->start);
-
-    if (!elf_header_is_usable(header) || header->e_phoff % _Alignof(Elf64_Phdr) != 0)
-        return;
-    /* One page is all that is sure to be mapped, until the headers say more. */
-    struct bytes table = bytes_slice(bytes_of(header, OS_SMALLEST_PAGE), header->e_phoff,
-                                     header->e_phnum * sizeof(Elf64_Phdr));
-    image->segments = (const Elf64_Phdr *)table.next;
-    image->segment_count = table.left / sizeof(Elf64_Phdr);
+    return link_map_is_program(object->link_map);
 }
 
 struct image loader_image(const struct loaded_object *object)
 {
-    struct image image = {.bias = object->link_map->l_addr};
-
-    if (loader_is_program(object)) {
-        /* The loader corrects these two when it is run as a command. */
-        image.segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
-        image.segment_count = getauxval(AT_PHNUM);
-    } else {
-        find_library_segments(object, &image);
-    }
-
-    /* Headers that disagree with the loader are not the ones that it mapped by. */
-    if (image_segment(&image, PT_DYNAMIC).next != (const uint8_t *)object->link_map->l_ld)
-        image.segment_count = 0;
+    struct image image = program_headers_find(object->link_map);
+    image.is_dynamic_relocated = exports_are_relocated(object->link_map);
     return image;
 }
 
@@ -63,27 +36,38 @@ static bool ask_loader(uintptr_t address, struct loaded_object *object)
     return true;
 }
 
-/* Completes `object` from its headers, if they show that it has `address`. */
-static bool read_headers(uintptr_t address, struct loaded_object *object)
+/* Fills in `object` from the headers of `map`, and says whether they show that it has `address`. */
+static bool read_headers(const struct link_map *map, uintptr_t address,
+                         struct loaded_object *object)
 {
-    struct image image = loader_image(object);
-    object->dynamic = (uintptr_t)object->link_map->l_ld;
-    object->eh_frame_hdr = (uintptr_t)image_segment(&image, PT_GNU_EH_FRAME).next;
+    struct image image = program_headers_find(map);
+    *object = (struct loaded_object){
+        .link_map = map,
+        .start = map->l_addr,
+        .eh_frame_hdr = (uintptr_t)image_segment(&image, PT_GNU_EH_FRAME).next,
+        .dynamic = (uintptr_t)map->l_ld,
+    };
     return !image_bytes_at(&image, address).failed;
 }
 
-/* Linkers start a library at address 0, so its header is at its bias.  Others are not found. */
+/* A library that was not linked to start at address 0 is not found. */
 static bool search_list(uintptr_t address, struct loaded_object *object)
 {
-    *object = (struct loaded_object){.link_map = _r_debug.r_map};
-    if (read_headers(address, object))
+    const struct link_map *map = exports_program();
+    if (!map || read_headers(map, address, object))
+        return map != NULL;
+    map = link_maps_find(address);
+    if (map && read_headers(map, address, object))
         return true;
 
-    struct link_map copy;
-    object->link_map = link_maps_find(address, &copy);
-    object->start = copy.l_addr;
-    return object->link_map && os_is_readable((const void *)object->start) &&
-           read_headers(address, object);
+    /*
+     * BOLT puts code after the dynamic section, where only an object's headers tell it from
+     * generated code.  They are safe to read on the off chance only if it cannot be unloaded.
+     */
+    for (map = exports_libc(); map; map = map->l_prev)
+        if ((uintptr_t)map->l_ld < address && read_headers(map, address, object))
+            return true;
+    return false;
 }
 
 bool loader_find(uintptr_t address, struct loaded_object *object)
@@ -98,10 +82,8 @@ bool loader_still_has(const struct loaded_object *object)
         return ask_loader(object->start, &now) && now.link_map == object->link_map &&
                now.start == object->start && now.eh_frame_hdr == object->eh_frame_hdr;
     }
-    struct link_map copy;
-    return object->link_map == _r_debug.r_map ||
-           (link_maps_find(object->dynamic, &copy) == object->link_map &&
-            copy.l_addr == object->start && (uintptr_t)copy.l_ld == object->dynamic);
+    return exports_is_permanent(object->link_map) ||
+           link_maps_have(object->link_map, object->start, object->dynamic);
 }
 
 /*

@@ -12,6 +12,7 @@ elf_sources = \
 	preload/site/mangled.c preload/site/mangled.h \
 	preload/site/module.c preload/site/module.h preload/site/module_record.h \
 	preload/site/module_file.c preload/site/module_file.h \
+	preload/site/program_headers.h \
 	preload/site/symbols.c preload/site/symbols.h \
 	preload/site/symbols_index.c preload/site/symbols_index.h \
 	preload/site/symbols_spelling.c preload/site/symbols_spelling.h \

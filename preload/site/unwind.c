@@ -30,7 +30,7 @@ bool unwind_find_step(uintptr_t return_address, struct frame_step *step)
     uintptr_t pc = return_address - 1;
 
     struct loaded_object object;
-    if (!loader_find(pc, &object) || object.eh_frame_hdr == 0)
+    if (!loader_find(pc, &object))
         return false;
 
     struct image image = loader_image(&object);

@@ -10,12 +10,13 @@ static bool is_in_frame(int offset, const struct frame_step *step)
     return offset < 0 && -offset <= step->cfa_offset && offset % 8 == 0;
 }
 
-static void look_up(const struct image *image, uintptr_t pc, struct cfi_registers registers)
+static void look_up(const struct image *image, uintptr_t table, uintptr_t pc,
+                    struct cfi_registers registers)
 {
     struct frame_description description;
     struct frame_step step;
 
-    if (!eh_frame_find(image, image->bias, pc, &description) ||
+    if (!eh_frame_find(image, table, pc, &description) ||
         !cfi_find_step(&description, registers, pc, &step))
         return;
     if (step.flags & STEP_REALIGNED) {
@@ -32,7 +33,7 @@ static void look_up(const struct image *image, uintptr_t pc, struct cfi_register
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Elf64_Phdr segment = {.p_type = PT_LOAD, .p_flags = PF_R, .p_filesz = size};
-    struct image image = {(uintptr_t)data, &segment, 1};
+    struct image image = {.bias = (uintptr_t)data, .segments = &segment, .segment_count = 1};
     struct bytes table = bytes_of(data, size);
 
     /* Addresses near those that the table lists, since any other finds nothing. */
@@ -41,9 +42,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         uintptr_t function = image.bias + (uintptr_t)BYTES_READ(&table, int32_t);
         bytes_take(&table, sizeof(int32_t));
         for (uintptr_t offset = 0; offset < 1000; offset = offset * 4 + 3) {
-            look_up(&image, function + offset, CFI_X86_64);
-            look_up(&image, function + offset, CFI_AARCH64);
+            look_up(&image, image.bias, function + offset, CFI_X86_64);
+            look_up(&image, image.bias, function + offset, CFI_AARCH64);
         }
+        look_up(&image, 0, function, CFI_X86_64); /* without the table */
     }
     return 0;
 }

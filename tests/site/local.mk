@@ -39,3 +39,33 @@ tests/site/plugin_no_id.so: $(site_plugin_source)
 tests/site/plugin_stripped.so: $(site_plugin_source)
 	$(site_plugin_link) -DHIDDEN_NAME=first -Wl,--build-id,--hash-style=sysv -s
 lint_cppflags += -DPLUGIN_FOLDER='"plugins"'
+
+dropin_tests += tests/site/layouts tests/site/own_r_debug
+
+tests_site_own_r_debug_CFLAGS = $(case_cflags)
+tests_site_own_r_debug_LDFLAGS = $(case_ldflags)
+tests_site_own_r_debug_LDADD = $(case_library)
+
+tests_site_layouts_CFLAGS = $(case_cflags)
+tests_site_layouts_LDFLAGS = $(case_ldflags)
+tests_site_layouts_LDADD = $(case_library)
+EXTRA_tests_site_layouts_DEPENDENCIES = $(site_wrappers)
+
+site_wrappers = tests/site/wrapper_plain.so tests/site/wrapper_realigning.so \
+	tests/site/wrapper_bare.so tests/site/wrapper_prelinked.so tests/site/wrapper_high.so
+site_wrapper_source = $(srcdir)/tests/site/wrapper_library.c
+site_wrapper_link = $(AM_V_CCLD)$(MKDIR_P) tests/site && \
+	$(CC) -shared -fPIC -O2 -Wl,-soname,wrapper.so -o $@ $(site_wrapper_source)
+EXTRA_DIST += tests/site/wrapper_library.c
+CLEANFILES += $(site_wrappers)
+
+tests/site/wrapper_plain.so: $(site_wrapper_source)
+	$(site_wrapper_link)
+tests/site/wrapper_realigning.so: $(site_wrapper_source)
+	$(site_wrapper_link) -DREALIGN
+tests/site/wrapper_bare.so: $(site_wrapper_source)
+	$(site_wrapper_link) -fno-asynchronous-unwind-tables -fno-unwind-tables -Wl,--no-eh-frame-hdr
+tests/site/wrapper_prelinked.so: $(site_wrapper_source)
+	$(site_wrapper_link) -Wl,-Ttext-segment=0x3000000000
+tests/site/wrapper_high.so: $(site_wrapper_source)
+	$(site_wrapper_link) -Wl,-Ttext-segment=0xffffffffff700000

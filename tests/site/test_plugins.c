@@ -1,5 +1,6 @@
 /* Modules and their symbols, through libraries that are loaded, unloaded and tampered with. */
 #include "../suite.h"
+#include "foreign/exports.h"
 #include "site/module.h"
 #include "site/symbols.h"
 #include "site/unwind.h"
@@ -11,6 +12,7 @@
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -265,6 +267,55 @@ START_TEST(a_privileged_program_reads_no_file)
 }
 END_TEST
 
+struct tiny_library {
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    Elf64_Dyn dynamic[4];
+    Elf64_Sym symbol;
+    uint32_t hash[2];
+    char strings[8];
+};
+
+/* Valgrind loads objects this low.  An address is then near the object with or without its bias. */
+START_TEST(dynamic_entries_are_read_right_under_a_small_bias)
+{
+    bool is_writable = _i;
+    struct tiny_library *library = mmap((void *)MIB, sizeof *library, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert_ptr_ne(library, MAP_FAILED);
+    uintptr_t bias = (uintptr_t)library, added = is_writable ? bias : 0;
+    *library = (struct tiny_library){
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+                   .e_phoff = offsetof(struct tiny_library, segment),
+                   .e_phentsize = sizeof(Elf64_Phdr),
+                   .e_phnum = 1},
+        .segment = {.p_type = PT_DYNAMIC,
+                    .p_flags = is_writable ? PF_R | PF_W : PF_R,
+                    .p_vaddr = offsetof(struct tiny_library, dynamic)},
+        .dynamic = {{DT_SYMTAB, {added + offsetof(struct tiny_library, symbol)}},
+                    {DT_HASH, {added + offsetof(struct tiny_library, hash)}},
+                    {DT_STRTAB, {added + offsetof(struct tiny_library, strings)}}},
+        .symbol = {.st_shndx = 1, .st_value = 42},
+        .hash = {0, 1},
+        .strings = "name",
+    };
+    char name[] = "tiny.so";
+    struct link_map map = {.l_addr = bias, .l_name = name, .l_ld = library->dynamic};
+    ck_assert_uint_eq((uintptr_t)exports_find(&map, "name"), bias + 42);
+}
+END_TEST
+
+START_TEST(the_vdso_is_a_module_with_names)
+{
+    const struct link_map *vdso = exports_program()->l_next;
+    void *function =
+        exports_find(vdso, "__vdso_clock_gettime") ?: exports_find(vdso, "__kernel_clock_gettime");
+    ck_assert_ptr_nonnull(function);
+    ck_assert_ptr_nonnull(
+        strstr(names_at(module_at((uintptr_t)function), (uintptr_t)function), "clock_gettime"));
+}
+END_TEST
+
 void split_off(void) __asm__("_ZN5space4workEi.part.0.cold");
 void split_off(void)
 {
@@ -310,6 +361,9 @@ int main(void)
     tcase_add_test(tests, a_file_is_found_after_a_rename_and_a_chdir);
     tcase_add_test(tests, a_file_cut_short_after_unloading_is_not_read);
     tcase_add_test(tests, a_privileged_program_reads_no_file);
+    tcase_add_loop_test(tests, dynamic_entries_are_read_right_under_a_small_bias, 0, 2);
+    if (getauxval(AT_SYSINFO_EHDR) != 0)
+        tcase_add_test(tests, the_vdso_is_a_module_with_names);
     tcase_add_test(tests, a_split_function_goes_by_every_spelling);
     return run_case("modules and symbols", tests);
 }
