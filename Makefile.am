@@ -36,7 +36,7 @@ no_builtin_allocator = -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-real
 # The loader must never run inside malloc: hence no lazy binding and no dynamic TLS.
 # The start files would only add an empty _fini(), whose page brings 64 KiB of jemalloc with it.
 # The shim is never unloaded, because its chunks outlive any dlclose().
-libmcxtshim_la_SOURCES = $(context_sources) $(shim_sources)
+libmcxtshim_la_SOURCES = $(paged_context_sources) $(shim_sources)
 libmcxtshim_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_PAGED
 libmcxtshim_la_CFLAGS = $(AM_CFLAGS) -O2 $(no_builtin_allocator) -fno-plt -ftls-model=initial-exec
 libmcxtshim_la_LDFLAGS = -avoid-version -shared -rpath /nowhere -Wc,-nostartfiles -Wl,--as-needed \

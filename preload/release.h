@@ -23,7 +23,7 @@ bool foreign_is_jemallocs(const void *pointer);
 /* False, with nothing changed, if the pointer is suspect or the block has to be looked at. */
 MCXT_FAST bool release_to_slab(const struct heap *heap, struct span *span, char *pointer)
 {
-    struct slab_block *block = span_slab_block(span);
+    struct packed_slab_block *block = span_slab_block(span);
     uint32_t index;
     if (unlikely(!slab_packed_index(block, span->word, (uint32_t)(pointer - span->start), &index) ||
                  slab_is_vacant(block, index)))

@@ -8,7 +8,7 @@ order_service_SOURCES = \
 
 # install.mk installs it.
 noinst_PROGRAMS += mcxt-replay
-mcxt_replay_SOURCES = $(context_sources) \
+mcxt_replay_SOURCES = $(paged_context_sources) \
 	scripts/replay/fates.c scripts/replay/fates.h \
 	scripts/replay/main.c \
 	scripts/replay/replay.c scripts/replay/replay.h \

@@ -253,6 +253,7 @@ bool aset_block_is_empty(const struct block *block)
            is_one_hole(block, index + size_at(block, index), top_of(block));
 }
 
+#ifdef MCXT_PAGED
 static void aset_visit_holes(struct block *block, hole_visitor *visit, void *argument)
 {
     uint64_t bins = bins_above(occupied_bins(block), bin_of(BLOCK_UNIT / CHUNK_ALIGNMENT) - 1);
@@ -264,7 +265,7 @@ static void aset_visit_holes(struct block *block, hole_visitor *visit, void *arg
                   argument);
     visit(top_of(block) - CHUNK_HEADER, block->size, argument);
 }
-
+#else
 /* Whether the lists are whole, and have just `count` holes. */
 static bool lists_hold(const struct block *block, size_t count)
 {
@@ -326,6 +327,7 @@ static void aset_walk(const struct block *block, struct walk *walk)
     if (!is_inside(block, index_offset(block)) || !lists_hold(block, holes))
         walk->complain(walk, "a list of free chunks is broken", block);
 }
+#endif
 
 static unsigned list_for(size_t room)
 {
@@ -416,14 +418,17 @@ static void aset_open_current(struct mcxt_context *context)
 
 const struct context_methods aset_methods = {
     .list_count = ASET_LISTS,
-    .carve = IF_PAGED(aset_carve),
-    .inspect = IF_PAGED(chunk_inspect_header),
-    .vacate = IF_PAGED(aset_vacate),
-    .visit_holes = IF_PAGED(aset_visit_holes),
-    .format = IF_PLAIN(aset_format),
-    .walk = IF_PLAIN(aset_walk),
     .find_block = aset_find_block,
     .new_block = aset_new_block,
     .open_current = aset_open_current,
     .choose_list = aset_choose_list,
+#ifdef MCXT_PAGED
+    .carve = aset_carve,
+    .inspect = chunk_inspect_header,
+    .vacate = aset_vacate,
+    .visit_holes = aset_visit_holes,
+#else
+    .format = aset_format,
+    .walk = aset_walk,
+#endif
 };

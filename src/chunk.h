@@ -8,7 +8,7 @@
  * is the chunk's size, header included, in an aset or a generation.
  *
  * The word lies just before the chunk, unless the chunk is packed.  Packed chunks share one
- * word, which their block source keeps with the block; slab.h says what is in it.
+ * word, which their block source keeps with the block; slab_packed.h says what is in it.
  */
 #ifndef MCXT_CHUNK_H
 #define MCXT_CHUNK_H

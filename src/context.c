@@ -2,9 +2,15 @@
 #include "context.h"
 
 #include "aset.h"
-#include "bump.h"
 #include "generation.h"
-#include "slab.h"
+
+#ifdef MCXT_PAGED
+#include "bump_packed.h"
+#include "slab_packed.h"
+#else
+#include "bump_plain.h"
+#include "slab_plain.h"
+#endif
 
 /*
  * A new block adds this fraction to what the context holds.  Doubling would leave a quarter of a
@@ -16,8 +22,13 @@
 const struct context_methods *const context_method_table[METHOD_LIMIT] = {
     [METHOD_ASET] = &aset_methods,
     [METHOD_GENERATION] = &generation_methods,
+#ifdef MCXT_PAGED
+    [METHOD_SLAB] = &packed_slab_methods,
+    [METHOD_BUMP] = &packed_bump_methods,
+#else
     [METHOD_SLAB] = &slab_methods,
     [METHOD_BUMP] = &bump_methods,
+#endif
 };
 
 void context_init(struct mcxt_context *context, enum method_id method, size_t min_block,

@@ -16,6 +16,7 @@
 #ifndef MCXT_CONTEXT_H
 #define MCXT_CONTEXT_H
 
+#include "assertion.h"
 #include "chunk.h"
 
 /* Packed blocks, and the pages that a source may take back from a block, come in these. */
@@ -69,9 +70,6 @@ void *source_acquire_packed(struct mcxt_context *context, size_t size, size_t st
                             uint64_t word);
 char *source_packed_data(const struct block *block);
 
-/* Reports heap corruption or misuse, and aborts. */
-MCXT_COLD _Noreturn void context_fault(const char *fault, const void *address);
-
 /* List 0 of every type holds the blocks that have no room worth looking at. */
 #define LIST_FULL 0
 
@@ -115,22 +113,6 @@ struct context_methods {
     /* From the current block, or NULL.  `alignment` is a power of two up to BLOCK_UNIT. */
     void *(*carve)(struct mcxt_context *context, size_t size, size_t alignment);
 
-    /* These three are for a paged source. */
-
-    /* Only reads, and is safe on any offset in the block. */
-    struct chunk_info (*inspect)(const struct block *block, uint64_t word, uint32_t offset);
-    /* All of a free but lowering `live`.  True if the block now belongs on another list. */
-    bool (*vacate)(struct block *block, uint64_t word, uint32_t offset);
-    /* Reports ranges whose contents the context will never read again. */
-    void (*visit_holes)(struct block *block, hole_visitor *visit, void *argument);
-
-    /* And these two for a plain one. */
-
-    /* Lays out a block afresh, with nothing live. */
-    void (*format)(struct block *block);
-    /* Counts and verifies.  Only reads, and trusts nothing. */
-    void (*walk)(const struct block *block, struct walk *walk);
-
     /* Context-wide. */
 
     /* A listed block, or a new unlisted one, from which carve() will succeed; or NULL. */
@@ -140,11 +122,25 @@ struct context_methods {
     void (*open_current)(struct mcxt_context *context);
     /* The list that a block belongs on as it is now. */
     unsigned (*choose_list)(struct block *block);
-};
 
-/* For the tables: what one kind of source never calls is left out of its build. */
-#define IF_PAGED(method) (SOURCE_IS_PAGED ? (method) : NULL)
-#define IF_PLAIN(method) (SOURCE_IS_PAGED ? NULL : (method))
+#ifdef MCXT_PAGED
+    /* For a paged source.  All are block-local. */
+
+    /* Only reads, and is safe on any offset in the block. */
+    struct chunk_info (*inspect)(const struct block *block, uint64_t word, uint32_t offset);
+    /* All of a free but lowering `live`.  True if the block now belongs on another list. */
+    bool (*vacate)(struct block *block, uint64_t word, uint32_t offset);
+    /* Reports ranges whose contents the context will never read again. */
+    void (*visit_holes)(struct block *block, hole_visitor *visit, void *argument);
+#else
+    /* For a plain source. */
+
+    /* Lays out a block afresh, with nothing live. */
+    void (*format)(struct block *block);
+    /* Counts and verifies.  Only reads, and trusts nothing. */
+    void (*walk)(const struct block *block, struct walk *walk);
+#endif
+};
 
 /* NULL where an ID names no type. */
 extern const struct context_methods *const context_method_table[METHOD_LIMIT];

@@ -11,6 +11,13 @@ static void *generation_carve(struct mcxt_context *context, size_t size, size_t 
     return likely(context->current) ? generation_take(context, size, alignment) : NULL;
 }
 
+static bool is_sound(const struct generation_block *block, uint32_t offset, uint64_t word)
+{
+    return word_method(word) == METHOD_GENERATION && word_distance(word) == offset &&
+           word_value(word) != 0 && word_value(word) <= block->top - offset;
+}
+
+#ifdef MCXT_PAGED
 static bool generation_vacate(struct block *block, uint64_t word, uint32_t offset)
 {
     /* The next header is the first thing that an overrun destroys. */
@@ -20,12 +27,6 @@ static bool generation_vacate(struct block *block, uint64_t word, uint32_t offse
         context_fault("the memory after this chunk was overwritten", (char *)block + offset);
     chunk_set_word((char *)block + offset, word | CHUNK_FREE);
     return false;
-}
-
-static bool is_sound(const struct generation_block *block, uint32_t offset, uint64_t word)
-{
-    return word_method(word) == METHOD_GENERATION && word_distance(word) == offset &&
-           word_value(word) != 0 && word_value(word) <= block->top - offset;
 }
 
 /* The end of the run of chunks from `offset` that are all free, or all live. */
@@ -57,7 +58,7 @@ static void generation_visit_holes(struct block *base, hole_visitor *visit, void
     }
     visit(start, base->size, argument);
 }
-
+#else
 static void generation_walk(const struct block *base, struct walk *walk)
 {
     const struct generation_block *block = (const struct generation_block *)base;
@@ -81,6 +82,7 @@ static void generation_walk(const struct block *base, struct walk *walk)
     if (live != block->top - block->freed)
         walk->complain(walk, "a block miscounts its live chunks", block);
 }
+#endif
 
 static void generation_format(struct block *base)
 {
@@ -106,13 +108,16 @@ static void generation_open_current(struct mcxt_context *context)
 const struct context_methods generation_methods = {
     .list_count = GENERATION_LISTS,
     .carve = generation_carve,
-    .inspect = IF_PAGED(chunk_inspect_header),
-    .vacate = IF_PAGED(generation_vacate),
-    .visit_holes = IF_PAGED(generation_visit_holes),
-    .format = IF_PLAIN(generation_format),
-    .walk = IF_PLAIN(generation_walk),
     .find_block = context_never_reuse,
     .new_block = generation_new_block,
     .open_current = generation_open_current,
     .choose_list = block_always_full,
+#ifdef MCXT_PAGED
+    .inspect = chunk_inspect_header,
+    .vacate = generation_vacate,
+    .visit_holes = generation_visit_holes,
+#else
+    .format = generation_format,
+    .walk = generation_walk,
+#endif
 };

@@ -1,14 +1,21 @@
 # The contexts themselves, which the shim links too.
 context_sources = \
 	src/aset.c src/aset.h \
+	src/assertion.h \
 	src/bins.h \
-	src/bump.c src/bump.h \
 	src/chunk.h \
 	src/compiler.h \
 	src/context.c src/context.h \
 	src/generation.c src/generation.h \
-	src/holes.h \
-	src/slab.c src/slab.h
+	src/holes.h
+
+# With the types that are only for a paged source (MCXT_PAGED), or only for a plain one.
+paged_context_sources = $(context_sources) \
+	src/bump_packed.c src/bump_packed.h \
+	src/slab_packed.c src/slab_packed.h
+plain_context_sources = $(context_sources) \
+	src/bump_plain.c src/bump_plain.h \
+	src/slab_plain.c src/slab_plain.h
 
 # The public interface over them.
 library_sources = \
@@ -39,7 +46,7 @@ library_cflags = $(AM_CFLAGS) -fexceptions -fno-plt -fno-semantic-interposition
 library_ldflags = -version-info 0:0:0 -rpath /nowhere \
 	-Wl,--version-script=$(top_srcdir)/$(library_map) -Wl,-Bsymbolic-functions
 
-libmcxt_la_SOURCES = $(context_sources) $(library_sources)
+libmcxt_la_SOURCES = $(plain_context_sources) $(library_sources)
 libmcxt_la_CFLAGS = $(library_cflags)
 libmcxt_la_LDFLAGS = $(library_ldflags)
 EXTRA_libmcxt_la_DEPENDENCIES = $(library_map)

@@ -2,10 +2,10 @@
 #ifndef MCXT_CHUNK_REF_H
 #define MCXT_CHUNK_REF_H
 
-#include "bump.h"
+#include "bump_packed.h"
 #include "pages/span.h"
 #include "process.h"
-#include "slab.h"
+#include "slab_packed.h"
 
 struct chunk_ref {
     const struct context_methods *methods;
@@ -65,8 +65,8 @@ MCXT_FAST struct chunk_info inspect_by_method(const struct span *span, uint64_t 
     if (!(span->word & CHUNK_PACKED))
         return chunk_inspect_header(block, word, offset);
     if (word_method(word) == METHOD_SLAB)
-        return slab_inspect_packed((const struct slab_block *)block, word, offset);
-    return bump_inspect_packed((const struct bump_block *)block, offset);
+        return slab_inspect_packed((const struct packed_slab_block *)block, word, offset);
+    return bump_inspect_packed((const struct packed_bump_block *)block, offset);
 }
 
 /* For a pointer into a block.  Only reads, so it needs no lock. */

@@ -1,6 +1,6 @@
 #include "heap/cohort.h"
 
-#include "bump.h"
+#include "bump_packed.h"
 #include "heap/ownership.h"
 #include "heap/refill.h"
 #include "heap/residency.h"
@@ -194,8 +194,8 @@ static void count_runs(struct block *block, void *argument)
 {
     if (block_is_current(block))
         return;
-    bump_methods.visit_holes(block, count_hole, argument);
-    ((struct runs *)argument)->chunks += bump_count_chunks((const struct bump_block *)block);
+    packed_bump_methods.visit_holes(block, count_hole, argument);
+    ((struct runs *)argument)->chunks += bump_count_chunks((const struct packed_bump_block *)block);
 }
 
 /* A surviving group leaves a run of chunks.  Sites that survive by themselves leave shorter ones.
@@ -285,15 +285,15 @@ void cohort_note_use(struct heap *heap, size_t bytes)
 static void *allocate_in_holes(struct lane *member, size_t size)
 {
     struct mcxt_context *context = &member->context;
-    void *chunk = slab_methods.carve(context, size, CHUNK_ALIGNMENT);
+    void *chunk = packed_slab_methods.carve(context, size, CHUNK_ALIGNMENT);
     if (chunk)
         return chunk;
     lock_acquire(&member->heap->lock);
     struct block *block;
-    while (!chunk && (block = slab_methods.find_block(context, size, CHUNK_ALIGNMENT))) {
+    while (!chunk && (block = packed_slab_methods.find_block(context, size, CHUNK_ALIGNMENT))) {
         lane_switch_block(member, block);
         residency_use_resident(member->current);
-        chunk = slab_methods.carve(context, size, CHUNK_ALIGNMENT);
+        chunk = packed_slab_methods.carve(context, size, CHUNK_ALIGNMENT);
     }
     lock_release(&member->heap->lock);
     member->is_spent = !chunk;
@@ -307,7 +307,7 @@ static void *allocate_in_stream(struct lane *member, size_t size)
 {
     struct heap *heap = member->heap;
     struct lane *stream = member->stream;
-    struct bump *bump = (struct bump *)&stream->context;
+    struct packed_bump *bump = (struct packed_bump *)&stream->context;
     uint32_t before = bump->next;
     char *chunk = bump_take_packed(bump, bump_packed_size(size));
     if (unlikely(!chunk))

@@ -41,9 +41,9 @@ MCXT_FAST struct lane *lane_of(const struct mcxt_context *context)
     return CONTAINER_OF(context, struct lane, context);
 }
 
-MCXT_FAST struct slab *lane_slab(struct lane *lane)
+MCXT_FAST struct packed_slab *lane_slab(struct lane *lane)
 {
-    return (struct slab *)&lane->context;
+    return (struct packed_slab *)&lane->context;
 }
 
 static inline enum policy lane_type(const struct lane *lane)

@@ -3,7 +3,7 @@
 #define MCXT_LANE_TYPES_H
 
 #include "aset.h"
-#include "bump.h"
+#include "bump_packed.h"
 #include "generation.h"
 #include "heap/size_class.h"
 #include "pages/span.h"
@@ -18,8 +18,8 @@ static const struct {
 } lane_types[] = {
     [POLICY_ASET] = {METHOD_ASET, offsetof(struct aset, next), 32 * KIB, SPAN_MAX_BLOCK},
     [POLICY_GENERATION] = {METHOD_GENERATION, sizeof(struct generation), 16 * KIB, SPAN_MAX_BLOCK},
-    [POLICY_SLAB] = {METHOD_SLAB, sizeof(struct slab), 4 * KIB, 64 * KIB},
-    [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct bump), 16 * KIB, 128 * KIB},
+    [POLICY_SLAB] = {METHOD_SLAB, sizeof(struct packed_slab), 4 * KIB, 64 * KIB},
+    [POLICY_BUMP] = {METHOD_BUMP, sizeof(struct packed_bump), 16 * KIB, 128 * KIB},
 };
 
 /* `context` is zeroed memory of its type's size. */
@@ -29,7 +29,7 @@ static inline void lane_type_init(struct mcxt_context *context, enum policy type
     context_init(context, lane_types[type].method, lane_types[type].min_block,
                  lane_types[type].max_block);
     if (type == POLICY_SLAB)
-        slab_set_chunk_size((struct slab *)context, class_size(size_class));
+        slab_set_chunk_size((struct packed_slab *)context, class_size(size_class));
 }
 
 #endif

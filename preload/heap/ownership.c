@@ -111,9 +111,10 @@ static MCXT_SLOW void finish_free(struct span *span, uint32_t units, bool refile
 
 MCXT_FAST void free_biased(struct span *span, struct chunk_ref chunk)
 {
-    bool refile = word_method(chunk.word) == METHOD_BUMP
-                      ? bump_give((struct bump_block *)chunk.block, chunk.offset, chunk.usable)
-                      : chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
+    bool refile =
+        word_method(chunk.word) == METHOD_BUMP
+            ? bump_give((struct packed_bump_block *)chunk.block, chunk.offset, chunk.usable)
+            : chunk.methods->vacate(chunk.block, chunk.word, chunk.offset);
     uint32_t live = block_live(chunk.block) - chunk.units;
     if (likely(!refile && (int32_t)live > span->watch))
         block_set_live(chunk.block, live);

@@ -2,7 +2,7 @@
 #ifndef MCXT_REFILL_H
 #define MCXT_REFILL_H
 
-#include "bump.h"
+#include "bump_packed.h"
 #include "heap/lane.h"
 
 /* For the heap's owner.  The size is within the limit of the lane's type.  NULL sets errno. */
@@ -21,7 +21,7 @@ MCXT_COLD void *out_of_memory(void);
 /* A shortcut to lane_allocate() in a bump lane: NULL unless the chunk is on the cursor's page. */
 MCXT_FAST void *lane_take_bump(struct lane *lane, size_t size)
 {
-    struct bump *bump = (struct bump *)&lane->context;
+    struct packed_bump *bump = (struct packed_bump *)&lane->context;
     uint32_t packed = bump_packed_size(size);
     bool stays = (bump->next - 1) / BLOCK_UNIT == (bump->next + packed - 1) / BLOCK_UNIT;
     return stays && block_live(lane->context.current) ? bump_take_packed(bump, packed) : NULL;

@@ -14,7 +14,7 @@
 size_t remote_state_size(uint64_t word, size_t state_size)
 {
     bool wants_bitmap = word_method(word) == METHOD_SLAB && process_has_threads();
-    return wants_bitmap ? state_size - sizeof(struct slab_block) : 0;
+    return wants_bitmap ? state_size - sizeof(struct packed_slab_block) : 0;
 }
 
 static uint32_t live_units(const struct block *block)
@@ -107,7 +107,7 @@ static uint32_t bitmap_count(const struct span *span)
 /* Whether no chunk of this word might be left live.  Withheld chunks are free but unmarked. */
 MCXT_FAST bool completes_word(const struct span *span, uint32_t index, uint64_t freed)
 {
-    const struct slab_block *block = span_slab_block(span);
+    const struct packed_slab_block *block = span_slab_block(span);
     uint32_t rest = block->capacity - index / 64 * 64;
     uint64_t beyond = rest < 64 ? ~(uint64_t)0 << rest : 0;
     return (freed | SHARED_LOAD(block->vacant[index / 64]) | beyond) == ~(uint64_t)0 ||

@@ -1,7 +1,7 @@
 #include "heap/residency.h"
 
 #include "base/os.h"
-#include "slab.h"
+#include "slab_packed.h"
 
 struct page_run {
     unsigned first, end;

@@ -19,7 +19,7 @@
 
 struct shelf {
     size_t count;
-    struct slab *slab; /* of the common arena, for when the shelf is empty */
+    struct packed_slab *slab; /* of the common arena, for when the shelf is empty */
     void *chunks[SHELF_CAPACITY];
 };
 

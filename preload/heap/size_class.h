@@ -3,7 +3,7 @@
 #define MCXT_SIZE_CLASS_H
 
 #include "settings/rules.h"
-#include "slab.h"
+#include "slab_packed.h"
 
 /*
  * Up to here `auto` uses slabs, a class to every 16 bytes, which waste nothing.  Above it

@@ -92,7 +92,7 @@ static void set_watch(struct span *span)
     uint32_t live = block_live(block);
     span->watch = (int32_t)(span->idle ? live / 2 : live * 3 / 4);
     if (word_method(span->word) == METHOD_SLAB) {
-        int32_t threshold = ((const struct slab_block *)block)->threshold;
+        int32_t threshold = ((const struct packed_slab_block *)block)->threshold;
         span->watch = threshold > span->watch ? threshold : span->watch;
     }
 }

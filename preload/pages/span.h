@@ -59,9 +59,9 @@ MCXT_FAST struct block *span_packed_block(const struct span *span)
     return (struct block *)(span + 1);
 }
 
-MCXT_FAST struct slab_block *span_slab_block(const struct span *span)
+MCXT_FAST struct packed_slab_block *span_slab_block(const struct span *span)
 {
-    return (struct slab_block *)span_packed_block(span);
+    return (struct packed_slab_block *)span_packed_block(span);
 }
 
 MCXT_FAST struct block *span_block(const struct span *span)

@@ -10,15 +10,15 @@
 #define MCXT_NODE_H
 
 #include "aset.h"
-#include "bump.h"
+#include "bump_plain.h"
 #include "generation.h"
 #include "mcxt.h"
-#include "slab.h"
+#include "slab_plain.h"
 
 #define ASET_SIZE sizeof(struct aset)
 #define GENERATION_SIZE sizeof(struct generation)
-#define SLAB_SIZE offsetof(struct slab, chunks)
-#define BUMP_SIZE offsetof(struct bump, data)
+#define SLAB_SIZE sizeof(struct slab)
+#define BUMP_SIZE sizeof(struct bump)
 
 /* A program may have thousands of contexts, each with a keeper of 1 KiB. */
 _Static_assert(ASET_SIZE <= 176 && GENERATION_SIZE <= 112 && SLAB_SIZE <= 120 && BUMP_SIZE <= 96,

@@ -8,9 +8,9 @@
 
 #include "../suite.h"
 #include "aset.h"
-#include "bump.h"
+#include "bump_packed.h"
 #include "generation.h"
-#include "slab.h"
+#include "slab_packed.h"
 
 #define SLOTS 1000
 #define STEPS 40000
@@ -206,8 +206,8 @@ START_TEST(packed_blocks_with_holes_wiped)
     static union {
         struct aset aset;
         struct generation generation;
-        struct slab slab;
-        struct bump bump;
+        struct packed_slab slab;
+        struct packed_bump bump;
     } any;
     struct mcxt_context *context = memset(&any, 0, sizeof any);
     begin(_i);

@@ -24,7 +24,7 @@ fi
 
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
 sources=("$root"/tests/stress/{stress,batch,cohorts,sanitizer_maps}.c
-    "$root"/src/{aset,bump,context,generation,slab}.c
+    "$root"/src/{aset,bump_packed,context,generation,slab_packed}.c
     "$root"/preload/*.c "$root"/preload/foreign/{exports,system,jemalloc_absent}.c)
 for folder in "$root"/preload/*/; do
     [[ $folder == */foreign/ ]] || sources+=("$folder"*.c)

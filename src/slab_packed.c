@@ -1,8 +1,7 @@
-#include "slab.h"
+#include "slab_packed.h"
 
 /* Fifteen words of bitmap: short enough to search from its start every time. */
 #define MAX_PACKED_CAPACITY 960
-#define MAX_PLAIN_CAPACITY INT16_MAX
 
 /* A block is not worth its bookkeeping for fewer. */
 #define MIN_CAPACITY 4
@@ -16,29 +15,25 @@
 /* Trying this many block sizes finds one whose tail wastes a fraction of a percent. */
 #define SIZES_TRIED 4
 
-_Static_assert(offsetof(struct slab, lists) == sizeof(struct mcxt_context), "lists come first");
+_Static_assert(offsetof(struct packed_slab, lists) == sizeof(struct mcxt_context),
+               "lists come first");
 
 uint64_t slab_no_vacancy;
 
 static size_t state_size(size_t capacity)
 {
-    return sizeof(struct slab_block) + slab_bitmap_words(capacity) * sizeof(uint64_t);
+    return sizeof(struct packed_slab_block) + slab_bitmap_words(capacity) * sizeof(uint64_t);
 }
 
-#define FIRST_PLAIN_OFFSET ((uint32_t)sizeof(struct slab_block) + CHUNK_HEADER)
-
-_Static_assert(FIRST_PLAIN_OFFSET % CHUNK_ALIGNMENT == 0, "the first chunk needs no padding");
-
-void slab_set_chunk_size(struct slab *slab, size_t size)
+void slab_set_chunk_size(struct packed_slab *slab, size_t size)
 {
     slab->base.chunk_limit = (uint32_t)size;
-    if (SOURCE_IS_PAGED)
-        slab->stride = (uint32_t)align_up(max_size(size, 1), CHUNK_ALIGNMENT);
+    slab->stride = (uint32_t)align_up(max_size(size, 1), CHUNK_ALIGNMENT);
 }
 
-bool slab_advance(struct slab *slab)
+bool slab_advance(struct packed_slab *slab)
 {
-    struct slab_block *block = (struct slab_block *)slab->base.current;
+    struct packed_slab_block *block = (struct packed_slab_block *)slab->base.current;
     if (!block || block_live(&block->base) + block->withheld == block->capacity)
         return false;
     uint64_t *word = block->vacant;
@@ -52,21 +47,19 @@ bool slab_advance(struct slab *slab)
 /* Packed chunks are as aligned as their size is, so the caller picks a slab that suits. */
 static void *slab_carve(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    struct slab *slab = (struct slab *)context;
+    struct packed_slab *slab = (struct packed_slab *)context;
     (void)size, (void)alignment;
-    if (!SOURCE_IS_PAGED)
-        return slab->spare ? slab_take_spare(slab) : slab_take_plain(slab);
     return slab_can_take(slab) || slab_advance(slab) ? slab_take(slab) : NULL;
 }
 
 static struct chunk_info slab_inspect(const struct block *block, uint64_t word, uint32_t offset)
 {
-    return slab_inspect_packed((const struct slab_block *)block, word, offset);
+    return slab_inspect_packed((const struct packed_slab_block *)block, word, offset);
 }
 
 static bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
 {
-    struct slab_block *block = (struct slab_block *)base;
+    struct packed_slab_block *block = (struct packed_slab_block *)base;
     uint32_t index;
     slab_packed_index(block, word, offset, &index);
     slab_give(block, index);
@@ -84,7 +77,7 @@ static uint64_t bits_between(uint32_t word, uint32_t first, uint32_t last)
     return bits;
 }
 
-static bool all_vacant(const struct slab_block *block, uint32_t first, uint32_t last)
+static bool all_vacant(const struct packed_slab_block *block, uint32_t first, uint32_t last)
 {
     for (uint32_t word = first / 64; word <= last / 64; word++)
         if (bits_between(word, first, last) & ~block->vacant[word])
@@ -92,9 +85,10 @@ static bool all_vacant(const struct slab_block *block, uint32_t first, uint32_t 
     return true;
 }
 
-void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool withhold)
+void slab_withhold(struct packed_slab_block *block, uint32_t start, uint32_t end, bool withhold)
 {
-    uint32_t stride = ((const struct slab *)block->base.context)->stride, first = start / stride;
+    uint32_t stride = ((const struct packed_slab *)block->base.context)->stride,
+             first = start / stride;
     uint32_t last = (uint32_t)min_size((end - 1) / stride, block->capacity - 1U);
     for (uint32_t word = first / 64; first <= last && word <= last / 64; word++) {
         uint64_t vacant = block->vacant[word];
@@ -109,8 +103,8 @@ void slab_withhold(struct slab_block *block, uint32_t start, uint32_t end, bool 
 /* By the page, since a block may have hundreds of holes too small to matter. */
 static void slab_visit_holes(struct block *base, hole_visitor *visit, void *argument)
 {
-    const struct slab_block *block = (const struct slab_block *)base;
-    uint32_t stride = ((const struct slab *)base->context)->stride;
+    const struct packed_slab_block *block = (const struct packed_slab_block *)base;
+    uint32_t stride = ((const struct packed_slab *)base->context)->stride;
     for (uint32_t page = 0; page < base->size; page += BLOCK_UNIT) {
         uint32_t first = page / stride;
         uint32_t last = (uint32_t)min_size((page + BLOCK_UNIT - 1) / stride, block->capacity - 1);
@@ -121,7 +115,7 @@ static void slab_visit_holes(struct block *base, hole_visitor *visit, void *argu
 
 static struct block *slab_find_block(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    struct slab *slab = (struct slab *)context;
+    struct packed_slab *slab = (struct packed_slab *)context;
     (void)size, (void)alignment;
     return slab->lists[SLAB_FULLER] ? slab->lists[SLAB_FULLER] : slab->lists[SLAB_EMPTIER];
 }
@@ -139,15 +133,17 @@ static size_t best_packed_size(size_t target, size_t stride)
     return best;
 }
 
-static struct block *new_packed_block(struct slab *slab)
+static struct block *slab_new_block(struct mcxt_context *context, size_t request, size_t alignment)
 {
+    struct packed_slab *slab = (struct packed_slab *)context;
+    (void)request, (void)alignment;
     size_t stride = slab->stride;
     size_t size = context_next_block_size(&slab->base, MIN_CAPACITY * stride);
     size = min_size(size, align_down(MAX_PACKED_CAPACITY * stride, BLOCK_UNIT));
     size = best_packed_size(size, stride);
     size_t capacity = size / stride;
     uint32_t reciprocal = (uint32_t)(UINT32_MAX / stride + 1);
-    struct slab_block *block = (struct slab_block *)block_acquire_packed(
+    struct packed_slab_block *block = (struct packed_slab_block *)block_acquire_packed(
         &slab->base, size, state_size(capacity),
         word_make(METHOD_SLAB | CHUNK_PACKED, slab->stride, reciprocal));
     if (!block)
@@ -161,85 +157,12 @@ static struct block *new_packed_block(struct slab *slab)
     return &block->base;
 }
 
-static void slab_format(struct block *block)
-{
-    block->live = 0;
-    ((struct slab_block *)block)->first_vacant = FIRST_PLAIN_OFFSET | SLAB_UNUSED;
-}
-
-/* It ends with its last chunk, so it may be a little smaller than it was meant to be. */
-static struct block *new_plain_block(struct slab *slab)
-{
-    size_t header = sizeof(struct slab_block), stride = slab_stride(slab);
-    size_t size = context_next_block_size(&slab->base, header + stride);
-    size_t capacity = min_size((uint32_t)(size - header) / (uint32_t)stride, MAX_PLAIN_CAPACITY);
-    struct block *block = block_acquire(&slab->base, header + capacity * stride);
-    while (!block && (capacity /= 2) > 0)
-        block = block_acquire(&slab->base, header + capacity * stride);
-    if (block) {
-        ((struct slab_block *)block)->capacity = (uint16_t)capacity;
-        slab_format(block);
-    }
-    return block;
-}
-
-static struct block *slab_new_block(struct mcxt_context *context, size_t size, size_t alignment)
-{
-    struct slab *slab = (struct slab *)context;
-    (void)size, (void)alignment;
-    return SOURCE_IS_PAGED ? new_packed_block(slab) : new_plain_block(slab);
-}
-
-/* Counts the list of vacant chunks.  Returns where the unused ones start, or 0 if it is broken. */
-static uint32_t follow_vacant(const struct slab_block *block, uint32_t stride, uint32_t *count)
-{
-    for (uint32_t link = block->first_vacant; *count <= block->capacity; ++*count) {
-        uint32_t from_first = (link & ~SLAB_UNUSED) - FIRST_PLAIN_OFFSET;
-        if (from_first % stride != 0 ||
-            from_first / stride >= block->capacity + (link & SLAB_UNUSED))
-            break;
-        if (link & SLAB_UNUSED)
-            return link & ~SLAB_UNUSED;
-        link = word_distance(chunk_word((const char *)block + link));
-    }
-    return 0;
-}
-
-static void slab_walk(const struct block *base, struct walk *walk)
-{
-    const struct slab_block *block = (const struct slab_block *)base;
-    const struct slab *slab = (const struct slab *)base->context;
-    uint32_t stride = slab_stride(slab), vacant = 0, live = 0;
-    if (sizeof *block + (size_t)block->capacity * stride != base->size)
-        return walk->complain(walk, "a block header was overwritten", block);
-    uint32_t end = follow_vacant(block, stride, &vacant);
-    if (!end)
-        return walk->complain(walk, "a list of free chunks is broken", block);
-    for (uint32_t offset = FIRST_PLAIN_OFFSET; offset < end; offset += stride) {
-        const char *chunk = (const char *)block + offset;
-        if (chunk_word(chunk) == word_make(METHOD_SLAB, 0, offset)) {
-            live++;
-            walk_visit(walk, chunk);
-        } else if ((uint32_t)chunk_word(chunk) == (METHOD_SLAB | CHUNK_FREE)) {
-            live += chunk == slab->spare;
-            walk_count_free(walk, stride);
-        } else {
-            return walk->complain(walk, "a chunk header was overwritten", chunk);
-        }
-    }
-    walk->free_bytes += base->size + CHUNK_HEADER - end;
-    if (live != base->live || live + vacant != (end - FIRST_PLAIN_OFFSET) / stride)
-        walk->complain(walk, "a block miscounts its live chunks", block);
-}
-
 static void slab_open_current(struct mcxt_context *context)
 {
-    struct slab *slab = (struct slab *)context;
-    struct slab_block *block = (struct slab_block *)context->current;
+    struct packed_slab *slab = (struct packed_slab *)context;
+    struct packed_slab_block *block = (struct packed_slab_block *)context->current;
     if (block)
         block->threshold = -1;
-    if (!SOURCE_IS_PAGED)
-        return;
     slab->vacant = block ? block->vacant : &slab_no_vacancy;
     if (block)
         slab->chunks = source_packed_data(&block->base);
@@ -247,23 +170,21 @@ static void slab_open_current(struct mcxt_context *context)
 
 static unsigned slab_choose_list(struct block *base)
 {
-    struct slab_block *block = (struct slab_block *)base;
+    struct packed_slab_block *block = (struct packed_slab_block *)base;
     int32_t live = (int32_t)block_live(base);
-    int32_t capacity = block->capacity - (SOURCE_IS_PAGED ? block->withheld : 0);
-    int32_t reopen = capacity - 1 - (SOURCE_IS_PAGED ? capacity / REOPEN_DIVISOR : 0);
+    int32_t capacity = block->capacity - block->withheld;
+    int32_t reopen = capacity - 1 - capacity / REOPEN_DIVISOR;
     int32_t half = capacity / 2;
     block->threshold = (int16_t)(live > reopen ? reopen : live > half ? half : 0);
     return live > reopen ? SLAB_FULL : live > half ? SLAB_FULLER : SLAB_EMPTIER;
 }
 
-const struct context_methods slab_methods = {
+const struct context_methods packed_slab_methods = {
     .list_count = SLAB_LISTS,
     .carve = slab_carve,
-    .inspect = IF_PAGED(slab_inspect),
-    .vacate = IF_PAGED(slab_vacate),
-    .visit_holes = IF_PAGED(slab_visit_holes),
-    .format = IF_PLAIN(slab_format),
-    .walk = IF_PLAIN(slab_walk),
+    .inspect = slab_inspect,
+    .vacate = slab_vacate,
+    .visit_holes = slab_visit_holes,
     .find_block = slab_find_block,
     .new_block = slab_new_block,
     .open_current = slab_open_current,

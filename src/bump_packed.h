@@ -1,65 +1,46 @@
 /*
- * bump: chunks of any size, laid down in order of birth, with no header.
+ * bump, over a paged source: chunks of any size, laid down in order of birth, with no header.
  *
- * Over a plain block source a chunk is nothing but its bytes, and only a reset releases it.
- *
- * A packed block also has a bit for each 16-byte granule, which costs 0.8%.  A live chunk has
+ * A packed block has a bit for each 16-byte granule, which costs 0.8%.  A live chunk has
  * all its bits set but the last, so it takes at least two granules and reads 1...10.  From that
  * come a chunk's size and whether a pointer is a chunk at all, so packed chunks can be freed,
  * and clearing their bits merges them with their free neighbours.  Once enough of a block is
  * free, the cursor goes through it again, from hole to hole.
  */
-#ifndef MCXT_BUMP_H
-#define MCXT_BUMP_H
+#ifndef MCXT_BUMP_PACKED_H
+#define MCXT_BUMP_PACKED_H
 
 #include "context.h"
 
 #define BUMP_GRANULE CHUNK_ALIGNMENT
 #define BUMP_MIN_PACKED (2 * BUMP_GRANULE)
 
-enum bump_list {
+enum packed_bump_list {
     BUMP_FULL = LIST_FULL,
     BUMP_ROOMY
 };
 
-#define BUMP_LISTS (SOURCE_IS_PAGED ? 2 : 1)
+#define BUMP_LISTS 2
 
-struct bump {
+struct packed_bump {
     struct mcxt_context base;
     struct block *lists[BUMP_LISTS];
     uint32_t next; /* the cursor: offsets of a free range in the current block's data */
     uint32_t end;
-    char *data; /* a plain context ends before this: there the data is the block */
+    char *data;
 };
 
-/* A plain block is its base without `link`.  Once it is not current, `live` is where it ends. */
-#define BUMP_PLAIN_HEADER offsetof(struct block, link)
-
-/* A packed one. */
-struct bump_block {
+struct packed_bump_block {
     struct block base;
     int32_t threshold;    /* the block is worth another pass when `live` falls to this */
     uint32_t passed_over; /* free bytes that the last pass had no use for */
     uint64_t marks[];
 };
 
-extern const struct context_methods bump_methods;
+extern const struct context_methods packed_bump_methods;
 
 /* The live ones, in a packed block. */
-size_t bump_count_chunks(const struct bump_block *block);
-
-/* From the current block of a plain context, or NULL.  `alignment` may be 1, for its own. */
-MCXT_FAST void *bump_take_plain(struct bump *bump, size_t size, size_t alignment)
-{
-    char *next = (char *)bump->base.current + bump->next;
-    size_t gap = -(uintptr_t)next & (alignment - 1);
-
-    /* Compare before rounding, so that no size can wrap.  Size 0 is left to the carve method. */
-    if (unlikely(size - 1 >= bump->end - bump->next || gap > bump->end - bump->next - size))
-        return NULL;
-    bump->next = context_round(&bump->base, bump->next + gap + size);
-    return next + gap;
-}
+size_t bump_count_chunks(const struct packed_bump_block *block);
 
 MCXT_FAST uint32_t bump_packed_size(size_t size)
 {
@@ -67,7 +48,7 @@ MCXT_FAST uint32_t bump_packed_size(size_t size)
 }
 
 /* Sets or clears all the bits of a chunk but its last. */
-MCXT_FAST void bump_flip_marks(struct bump_block *block, uint32_t offset, uint32_t size)
+MCXT_FAST void bump_flip_marks(struct packed_bump_block *block, uint32_t offset, uint32_t size)
 {
     uint32_t first = offset / BUMP_GRANULE % 64, count = size / BUMP_GRANULE - 1;
     uint64_t *word = &block->marks[offset / BUMP_GRANULE / 64];
@@ -77,25 +58,25 @@ MCXT_FAST void bump_flip_marks(struct bump_block *block, uint32_t offset, uint32
 }
 
 /* From the range at the cursor of a packed context, or NULL.  `size` is a bump_packed_size(). */
-MCXT_FAST char *bump_take_packed(struct bump *bump, uint32_t size)
+MCXT_FAST char *bump_take_packed(struct packed_bump *bump, uint32_t size)
 {
     uint32_t offset = bump->next;
     if (unlikely(size > bump->end - offset))
         return NULL;
-    struct bump_block *block = (struct bump_block *)bump->base.current;
+    struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
     bump->next = offset + size;
     bump_flip_marks(block, offset, size);
     block_set_live(&block->base, block_live(&block->base) + size);
     return bump->data + offset;
 }
 
-MCXT_FAST bool bump_is_marked(const struct bump_block *block, uint32_t granule)
+MCXT_FAST bool bump_is_marked(const struct packed_bump_block *block, uint32_t granule)
 {
     return SHARED_LOAD(block->marks[granule / 64]) >> granule % 64 & 1;
 }
 
 /* A block's last granule is never marked, so there is one. */
-MCXT_FAST uint32_t bump_next_unmarked(const struct bump_block *block, uint32_t granule)
+MCXT_FAST uint32_t bump_next_unmarked(const struct packed_bump_block *block, uint32_t granule)
 {
     uint64_t clear = ~SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
     while (unlikely(!clear)) {
@@ -105,7 +86,8 @@ MCXT_FAST uint32_t bump_next_unmarked(const struct bump_block *block, uint32_t g
     return granule + lowest_bit(clear);
 }
 
-MCXT_FAST struct chunk_info bump_inspect_packed(const struct bump_block *block, uint32_t offset)
+MCXT_FAST struct chunk_info bump_inspect_packed(const struct packed_bump_block *block,
+                                                uint32_t offset)
 {
     uint32_t first = offset / BUMP_GRANULE;
     if (unlikely(offset % BUMP_GRANULE != 0 || (first > 0 && bump_is_marked(block, first - 1))))
@@ -117,7 +99,7 @@ MCXT_FAST struct chunk_info bump_inspect_packed(const struct bump_block *block, 
 }
 
 /* The vacate method, for a caller that has the chunk's size. */
-MCXT_FAST bool bump_give(struct bump_block *block, uint32_t offset, uint32_t size)
+MCXT_FAST bool bump_give(struct packed_bump_block *block, uint32_t offset, uint32_t size)
 {
     bump_flip_marks(block, offset, size);
     return (int32_t)(block_live(&block->base) - size) <= block->threshold;

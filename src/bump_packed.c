@@ -1,21 +1,19 @@
-#include "bump.h"
+#include "bump_packed.h"
 
 /* A block gets another pass once this fraction of it has been freed since the last. */
 #define REOPEN_DIVISOR 32
 
-/* At least, in a plain block. */
-#define CHUNKS_PER_BLOCK 4
-
 #define NEVER (-1)
 
-_Static_assert(offsetof(struct bump, lists) == sizeof(struct mcxt_context), "lists come first");
+_Static_assert(offsetof(struct packed_bump, lists) == sizeof(struct mcxt_context),
+               "lists come first");
 
 struct range {
     uint32_t start, end;
 };
 
 /* The first marked granule from `granule` on, or else the number of granules. */
-static uint32_t next_marked(const struct bump_block *block, uint32_t granule)
+static uint32_t next_marked(const struct packed_bump_block *block, uint32_t granule)
 {
     uint32_t count = block->base.size / BUMP_GRANULE;
     for (; granule < count; granule = (granule | 63) + 1) {
@@ -27,7 +25,7 @@ static uint32_t next_marked(const struct bump_block *block, uint32_t granule)
 }
 
 /* The first hole from `offset` on, which must not be inside a chunk.  At the end, an empty one. */
-static struct range next_hole(const struct bump_block *block, uint32_t offset)
+static struct range next_hole(const struct packed_bump_block *block, uint32_t offset)
 {
     uint32_t start = offset / BUMP_GRANULE, count = block->base.size / BUMP_GRANULE;
     while (start < count && bump_is_marked(block, start))
@@ -42,7 +40,7 @@ static bool fits(struct range hole, uint32_t size, size_t alignment)
 }
 
 /* The first hole from `offset` on that will do, or an empty one.  Adds up those that will not. */
-static struct range first_fit(const struct bump_block *block, uint32_t offset, uint32_t size,
+static struct range first_fit(const struct packed_bump_block *block, uint32_t offset, uint32_t size,
                               size_t alignment, uint32_t *passed_over)
 {
     struct range hole = next_hole(block, offset);
@@ -53,9 +51,9 @@ static struct range first_fit(const struct bump_block *block, uint32_t offset, u
     return hole;
 }
 
-static void *carve_packed(struct bump *bump, uint32_t size, size_t alignment)
+static void *carve_packed(struct packed_bump *bump, uint32_t size, size_t alignment)
 {
-    struct bump_block *block = (struct bump_block *)bump->base.current;
+    struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
     struct range hole = {bump->next, bump->end};
     if (block_live(&block->base) == 0) {
         hole = (struct range){0, block->base.size};
@@ -70,36 +68,34 @@ static void *carve_packed(struct bump *bump, uint32_t size, size_t alignment)
 
 static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    struct bump *bump = (struct bump *)context;
+    struct packed_bump *bump = (struct packed_bump *)context;
     if (unlikely(!context->current))
         return NULL;
-    if (SOURCE_IS_PAGED)
-        return carve_packed(bump, bump_packed_size(size), alignment);
-    context->current->live = bump->next; /* in case it is about to be retired */
-    return bump_take_plain(bump, max_size(size, 1), alignment);
+    return carve_packed(bump, bump_packed_size(size), alignment);
 }
 
 static struct chunk_info bump_inspect(const struct block *block, uint64_t word, uint32_t offset)
 {
     (void)word;
-    return bump_inspect_packed((const struct bump_block *)block, offset);
+    return bump_inspect_packed((const struct packed_bump_block *)block, offset);
 }
 
 static bool bump_vacate(struct block *block, uint64_t word, uint32_t offset)
 {
-    return bump_give((struct bump_block *)block, offset, bump_inspect(block, word, offset).usable);
+    return bump_give((struct packed_bump_block *)block, offset,
+                     bump_inspect(block, word, offset).usable);
 }
 
 static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argument)
 {
-    const struct bump_block *block = (const struct bump_block *)base;
+    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
     for (struct range hole = next_hole(block, 0); hole.start < hole.end;
          hole = next_hole(block, hole.end))
         visit(hole.start, hole.end, argument);
 }
 
 /* Every granule of a live chunk is marked but one. */
-size_t bump_count_chunks(const struct bump_block *block)
+size_t bump_count_chunks(const struct packed_bump_block *block)
 {
     size_t marked = 0;
     for (size_t word = 0; word < block->base.size / BUMP_GRANULE / 64; word++)
@@ -110,9 +106,7 @@ size_t bump_count_chunks(const struct bump_block *block)
 /* What a pass could not use does not count towards the next. */
 static unsigned bump_choose_list(struct block *base)
 {
-    struct bump_block *block = (struct bump_block *)base;
-    if (!SOURCE_IS_PAGED)
-        return BUMP_FULL;
+    struct packed_bump_block *block = (struct packed_bump_block *)base;
     int32_t worthwhile = (int32_t)(base->size - base->size / REOPEN_DIVISOR - block->passed_over);
     bool is_roomy = (int32_t)block_live(base) <= worthwhile;
     block->threshold = is_roomy ? NEVER : worthwhile;
@@ -121,11 +115,9 @@ static unsigned bump_choose_list(struct block *base)
 
 static struct block *bump_find_block(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    if (!SOURCE_IS_PAGED)
-        return NULL;
     struct block **roomy = &context_lists(context)[BUMP_ROOMY];
     while (*roomy) {
-        struct bump_block *block = (struct bump_block *)*roomy;
+        struct packed_bump_block *block = (struct packed_bump_block *)*roomy;
         uint32_t passed_over = 0;
         struct range hole = first_fit(block, 0, bump_packed_size(size), alignment, &passed_over);
         if (hole.start < hole.end)
@@ -136,44 +128,12 @@ static struct block *bump_find_block(struct mcxt_context *context, size_t size, 
     return NULL;
 }
 
-static void bump_format(struct block *block)
-{
-    block->live = context_round(block->context, BUMP_PLAIN_HEADER);
-}
-
-static void bump_walk(const struct block *block, struct walk *walk)
-{
-    const struct bump *bump = (const struct bump *)block->context;
-    uint32_t offset = context_round(&bump->base, BUMP_PLAIN_HEADER);
-    uint32_t end = block_is_current(block) ? bump->next : block->live;
-    if (end < offset || end > block->size)
-        return walk->complain(walk, "a block header was overwritten", block);
-    walk->free_bytes += block->size - end;
-    walk->live_chunks += !walk->visit && offset < end;
-    for (; walk->visit && offset < end; walk->live_chunks++) {
-        size_t size = walk->visit(walk, (char *)block + offset);
-        if (size == 0 || size > end - offset)
-            return;
-        offset += context_round(&bump->base, size);
-    }
-}
-
-static struct block *new_plain_block(struct mcxt_context *context, size_t needed)
-{
-    struct block *block = block_acquire_next(context, needed, CHUNKS_PER_BLOCK);
-    if (block)
-        bump_format(block);
-    return block;
-}
-
 static struct block *bump_new_block(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    size_t needed = bump_packed_size(size);
-    if (!SOURCE_IS_PAGED)
-        return new_plain_block(context, sizeof(struct block) + alignment + needed);
-    size_t block_size = context_next_block_size(context, needed);
+    (void)alignment;
+    size_t block_size = context_next_block_size(context, bump_packed_size(size));
     size_t words = block_size / BUMP_GRANULE / 64;
-    struct bump_block *block = (struct bump_block *)block_acquire_packed(
+    struct packed_bump_block *block = (struct packed_bump_block *)block_acquire_packed(
         context, block_size, sizeof *block + words * sizeof *block->marks,
         word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0));
     if (!block)
@@ -185,27 +145,22 @@ static struct block *bump_new_block(struct mcxt_context *context, size_t size, s
 
 static void bump_open_current(struct mcxt_context *context)
 {
-    struct bump *bump = (struct bump *)context;
+    struct packed_bump *bump = (struct packed_bump *)context;
     struct block *block = context->current;
     bump->next = bump->end = 0;
-    if (SOURCE_IS_PAGED && block) {
+    if (block) {
         bump->data = source_packed_data(block);
-        ((struct bump_block *)block)->threshold = NEVER;
-        ((struct bump_block *)block)->passed_over = 0;
-    } else if (block) {
-        bump->next = block->live;
-        bump->end = block->size;
+        ((struct packed_bump_block *)block)->threshold = NEVER;
+        ((struct packed_bump_block *)block)->passed_over = 0;
     }
 }
 
-const struct context_methods bump_methods = {
+const struct context_methods packed_bump_methods = {
     .list_count = BUMP_LISTS,
     .carve = bump_carve,
-    .inspect = IF_PAGED(bump_inspect),
-    .vacate = IF_PAGED(bump_vacate),
-    .visit_holes = IF_PAGED(bump_visit_holes),
-    .format = IF_PLAIN(bump_format),
-    .walk = IF_PLAIN(bump_walk),
+    .inspect = bump_inspect,
+    .vacate = bump_vacate,
+    .visit_holes = bump_visit_holes,
     .find_block = bump_find_block,
     .new_block = bump_new_block,
     .open_current = bump_open_current,

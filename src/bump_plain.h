@@ -1,0 +1,38 @@
+/*
+ * bump, over a plain source: chunks of any size, laid down in order of birth, with no header.
+ *
+ * A chunk is nothing but its bytes, and only a reset releases it.
+ */
+#ifndef MCXT_BUMP_PLAIN_H
+#define MCXT_BUMP_PLAIN_H
+
+#include "context.h"
+
+#define BUMP_LISTS 1
+
+struct bump {
+    struct mcxt_context base;
+    struct block *lists[BUMP_LISTS];
+    uint32_t next; /* the cursor: offsets of a free range in the current block */
+    uint32_t end;
+};
+
+/* A plain block is its base without `link`.  Once it is not current, `live` is where it ends. */
+#define BUMP_PLAIN_HEADER offsetof(struct block, link)
+
+extern const struct context_methods bump_methods;
+
+/* From the current block of a plain context, or NULL.  `alignment` may be 1, for its own. */
+MCXT_FAST void *bump_take_plain(struct bump *bump, size_t size, size_t alignment)
+{
+    char *next = (char *)bump->base.current + bump->next;
+    size_t gap = -(uintptr_t)next & (alignment - 1);
+
+    /* Compare before rounding, so that no size can wrap.  Size 0 is left to the carve method. */
+    if (unlikely(size - 1 >= bump->end - bump->next || gap > bump->end - bump->next - size))
+        return NULL;
+    bump->next = context_round(&bump->base, bump->next + gap + size);
+    return next + gap;
+}
+
+#endif
