@@ -1,10 +1,12 @@
 """The benchmarks must report what happened: checked on programs whose memory is known."""
 
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import contenders, results, subjects, tables, tuning
+from harness import contenders, results, revisions, subjects, tables, tuning
 from harness.contenders import GLIBC, Contender
 from harness.process import BENCH, WORKLOADS, BenchError, built
 from harness.rounds import run_rounds
@@ -35,6 +37,18 @@ def test_a_tree_counts_shared_pages_once_and_private_ones_each():
         "if child: os.wait()"
     )
     assert 200 * MIB < json.loads(measure(script, "-t").stdout)["peak_kib"] < 225 * MIB
+
+
+def test_page_faults_are_counted_and_tabulated():
+    script = (
+        "import mmap; area = mmap.mmap(-1, {} * mmap.PAGESIZE)\n"
+        "area.madvise(mmap.MADV_NOHUGEPAGE)\n"
+        "for at in range(0, len(area), mmap.PAGESIZE): area[at] = 1"
+    )
+    few, many = (json.loads(measure(script.format(pages)).stdout) for pages in (1, 5000))
+    assert many["faults"] - few["faults"] == pytest.approx(5000, rel=0.05)
+    done = results.Results("scoreboard", ["glibc"], runs={"set/a": {"glibc": [many]}})
+    assert "| Page faults, thousands |" in tables.report(done, best=False)
 
 
 def test_the_floor_leaves_out_holes_and_untouched_pages():
@@ -92,6 +106,30 @@ def test_settings_may_hold_commas_and_are_not_inherited(monkeypatch):
 def test_a_library_without_malloc_is_refused():
     with pytest.raises(BenchError, match="does not replace malloc"):
         contenders.parse("x=" + built("trim", "-shared", "-fPIC"))
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_revision_is_built_once_from_what_was_committed(tmp_path, monkeypatch):
+    script = tmp_path / "repository/scripts/build"
+    script.parent.mkdir(parents=True)
+    monkeypatch.setattr(revisions, "REPOSITORY", script.parent.parent)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    revisions.git("init")
+    for text in "old", "new":
+        script.write_text(
+            f'#!/bin/sh\ncd "$(dirname "$0")/.." && mkdir build && echo {text} |'
+            ' tee -a "$TMPDIR/builds" >build/libmcxtshim.so'
+        )
+        script.chmod(0o755)
+        revisions.git("add", ".")
+        revisions.git("-c", "user.name=test", "-c", "user.email=test", "commit", "-m", text)
+    script.write_text("not committed")
+
+    shims = [revisions.shim_of(revision) for revision in ("HEAD~", "HEAD", "HEAD^")]
+    assert [Path(shim).read_text() for shim in shims] == ["old\n", "new\n", "old\n"]
+    assert (tmp_path / "builds").read_text() == "old\nnew\n"
+    with pytest.raises(BenchError, match="no-such-revision"):
+        contenders.parse("x=git:no-such-revision")
 
 
 def test_workloads_are_picked_by_name_or_by_set():

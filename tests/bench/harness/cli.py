@@ -4,6 +4,7 @@ examples:
   tests/bench/run speed --only tree,strings mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --peers all --runs 3 --floor --json out.json mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --only bursts --peers none --policies mcxt=build/libmcxtshim.so
+  tests/bench/run scoreboard --only servers old=git:HEAD~5 new=build/libmcxtshim.so
   tests/bench/run tune --only core --runs 3 --rules-dir rules mcxt=build/libmcxtshim.so
   tests/bench/run report out.json --show glibc,mcxt
   tests/bench/run plot out.json perl-mail rss.svg --show glibc,jemalloc,mcxt

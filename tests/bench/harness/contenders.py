@@ -7,10 +7,12 @@ import sysconfig
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from . import revisions
 from .process import BenchError, built
 
 SHIM_NAME = "mcxt"
 TUNED_NAME = "tuned"
+REVISION_PREFIX = "git:"
 POLICIES = ("aset", "generation", "slab", "bump")
 # Inherited, these would tune a contender that is reported as stock.
 SETTINGS = ("LD_PRELOAD", "GLIBC_TUNABLES", "MALLOC_", "MCXT_", "MIMALLOC_", "TCMALLOC_")
@@ -46,11 +48,16 @@ def checked_library(path: str) -> str:
 
 
 def parse(spec: str) -> Contender:
-    r"""NAME=[LIB][,VAR=value]...; a comma splits only before VAR=, and never as `\,`."""
+    r"""NAME=[LIB][,VAR=value]...; a comma splits only before VAR=, and never as `\,`.
+
+    LIB is a path, or git:REVISION for the shim of that revision.
+    """
     head, *settings = (part.replace("\\,", ",") for part in re.split(r"(?<!\\),(?=\w+=)", spec))
     name, equals, library = head.partition("=")
     if not name or not equals:
         raise BenchError(f"expected NAME=LIB[,VAR=value...], got {spec!r}")
+    if library.startswith(REVISION_PREFIX):
+        library = revisions.shim_of(library.removeprefix(REVISION_PREFIX))
     return Contender(
         name,
         checked_library(library) if library else "",

@@ -31,6 +31,14 @@ def built(name: str, *flags: str) -> str:
     return done.stdout.rstrip("\n")
 
 
+def cache_folder() -> Path:
+    """Where the tools, and whatever else is built or generated, are kept between runs."""
+    done = subprocess.run([BENCH / "tools/build"], stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise BenchError("there is no folder to build in")
+    return Path(done.stdout.rstrip("\n"))
+
+
 def run_to_end(
     command: Sequence[str], env: Mapping[str, str], timeout_s: float, log: IO[bytes] | None = None
 ) -> bytes | None:

@@ -48,7 +48,7 @@ def workloads(duration_s: int = 0) -> Subjects:
 
 
 def services() -> Subjects:
-    """The workloads that settle. In the set `core`, the comment that heads `run` says which."""
+    """The workloads that settle. The comment that heads `run` marks the others."""
     return {
         name: subject
         for name, subject in workloads().items()

@@ -42,6 +42,7 @@ SCOREBOARD = [
     memory_figure("mean_kib", "Mean RSS"),
     PEAK,
     Figure("cpu_s", "CPU", "s", 1, 2),
+    Figure("faults", "Page faults", "thousands", 1e-3, 1),
 ]
 
 

@@ -254,8 +254,9 @@ static void print_record(struct run *run)
         run->peak = run->usage.ru_maxrss;
     printf("{\"checksum\": \"%016" PRIx64 "\", \"wall_s\": %.3f", run->checksum, run->wall);
     if (!run->live)
-        printf(", \"cpu_s\": %.3f",
-               seconds_of(run->usage.ru_utime) + seconds_of(run->usage.ru_stime));
+        printf(", \"cpu_s\": %.3f, \"faults\": %ld",
+               seconds_of(run->usage.ru_utime) + seconds_of(run->usage.ru_stime),
+               run->usage.ru_minflt + run->usage.ru_majflt);
     printf(", \"peak_kib\": %ld, \"mean_kib\": %.0f", run->peak,
            run->sampled_at > 0 ? run->area / run->sampled_at : (double)run->peak);
     if (run->each_settled.count > 1)
