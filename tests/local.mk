@@ -17,6 +17,7 @@ include tests/dropin/cancellation.mk
 include tests/platforms/local.mk
 include tests/misuse/local.mk
 include tests/stress/local.mk
+include tests/pressure/local.mk
 include tests/foreign/local.mk
 include tests/settings/local.mk
 include tests/site/local.mk

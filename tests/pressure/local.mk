@@ -1,0 +1,23 @@
+# The cases whose bounds the shim meets, and which `make check` therefore runs.  Each is a script
+# that passes its name to tests/pressure/cases.  With no argument that program runs every case.
+pressure_tests = \
+	tests/pressure/connection_spike.case \
+	tests/pressure/cross_pool_frees.case \
+	tests/pressure/trickle_after_spikes.case
+
+TESTS += $(pressure_tests)
+CLEANFILES += $(pressure_tests)
+EXTRA_DIST += tests/pressure/.clang-tidy
+
+# The case_* variables are from tests/dropin/local.mk.
+check_PROGRAMS += tests/pressure/cases
+tests_pressure_cases_SOURCES = tests/pressure/cache_lines.c tests/pressure/faults.c \
+	tests/pressure/idle.c tests/pressure/large_heaps.c tests/pressure/sites.c \
+	tests/pressure/support.c tests/pressure/support.h tests/pressure/threads.c
+tests_pressure_cases_CFLAGS = $(case_cflags)
+tests_pressure_cases_LDFLAGS = $(case_ldflags)
+tests_pressure_cases_LDADD = $(case_library)
+
+$(pressure_tests): tests/pressure/cases$(EXEEXT)
+	$(AM_V_GEN)printf '#!/bin/sh\nexec "%s" %s\n' '$(abs_builddir)/tests/pressure/cases' \
+		"$$(basename $@ .case)" >$@ && chmod +x $@
