@@ -41,11 +41,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int i = 0; i < MAX_FUNCTIONS && (i == 0 || !table.failed); i++) {
         uintptr_t function = image.bias + (uintptr_t)BYTES_READ(&table, int32_t);
         bytes_take(&table, sizeof(int32_t));
+        if (i == 0)
+            look_up(&image, 0, function, CFI_X86_64); /* without the table */
+        /* If the table is broken each look-up scans the whole input, so give up early. */
+        struct frame_description description;
+        if (!eh_frame_find(&image, image.bias, function, &description))
+            break;
         for (uintptr_t offset = 0; offset < 1000; offset = offset * 4 + 3) {
             look_up(&image, image.bias, function + offset, CFI_X86_64);
             look_up(&image, image.bias, function + offset, CFI_AARCH64);
         }
-        look_up(&image, 0, function, CFI_X86_64); /* without the table */
     }
     return 0;
 }
