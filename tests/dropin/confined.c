@@ -31,6 +31,8 @@ static void restart_with_limit(int resource, size_t bytes)
 
 static void use_half_twice(void)
 {
+    /* glibc 2.43 allocates a thread's cache at its first free, which would pin the heap's top. */
+    free(filled(1000, 1));
     fill_all(blocks, COUNT(blocks), 1000);
     free_all(blocks, COUNT(blocks));
     require(malloc(64 * MIB));

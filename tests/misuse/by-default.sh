@@ -16,8 +16,9 @@ done
 everywhere misaligned "$every_size" 'SIGABRT mcxt: invalid pointer (misaligned): ADDRESS'
 everywhere interior "$every_size" "SIGABRT $interior"
 everywhere realloc_interior "$every_size" "SIGABRT $interior"
-everywhere stack $small 'SIGABRT free(): invalid pointer'
-everywhere global $small 'SIGABRT free(): invalid pointer'
+# These are glibc's messages, and which one it gives depends on its release.
+everywhere stack $small 'SIGABRT free(): invalid '{pointer,size}
+everywhere global $small 'SIGABRT free(): invalid '{pointer,size}
 
 # Either there is no link to overwrite, or it fails to decode.
 expect steer $small 'auto generation slab bump' owner '0 later'
