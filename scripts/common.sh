@@ -148,6 +148,12 @@ take_option() {
     ((${#configure_options[@]} < ${#given[@]}))
 }
 
+# Prints one of the lists of scripts/local.mk.  Remaking the Makefile talks, so that comes first.
+print_list() {
+    run_make --silent Makefile >&2
+    run_make --silent "print-$1"
+}
+
 # Usage: run_tests 'TEST...' 'TARGET...' [VARIABLE=VALUE...]
 # `make check` would build every test.  This builds only these, and the targets that they need.
 run_tests() {

@@ -8,6 +8,8 @@ check_LTLIBRARIES += tests/dropin/libcases.la tests/dropin/liblifetime.la tests/
 
 tests_dropin_libcases_la_SOURCES = tests/dropin/cases.h tests/dropin/helpers.c tests/dropin/runner.c
 tests_dropin_libcases_la_CFLAGS = $(case_cflags)
+# Timers are in a library of their own before glibc 2.34.
+tests_dropin_libcases_la_LIBADD = -lrt
 
 tests_dropin_liblifetime_la_SOURCES = tests/dropin/lifetime.h tests/dropin/lifetime_library.c
 tests_dropin_liblifetime_la_LDFLAGS = -avoid-version -shared -rpath /nowhere
