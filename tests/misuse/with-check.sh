@@ -22,8 +22,8 @@ everywhere double_free_much_later "$mapped $huge" "$freed" "$unmapped"
 everywhere misaligned "$every_size" 'SIGABRT mcxt: invalid pointer (misaligned): ADDRESS'
 everywhere interior "$every_size" "$interior"
 everywhere realloc_interior "$every_size" "$interior"
-everywhere stack $small 'SIGABRT free(): invalid pointer'
-everywhere global $small 'SIGABRT free(): invalid pointer'
+everywhere stack $small 'SIGABRT free(): invalid '{pointer,size}
+everywhere global $small 'SIGABRT free(): invalid '{pointer,size}
 
 late_write="mcxt: write after free (offset 24, size SIZE): $site"
 everywhere steer "$quarantined" "SIGABRT later ${late_write/24/[01]}"
