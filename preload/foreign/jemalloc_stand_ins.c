@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/message.h"
 #include "base/os.h"
@@ -73,6 +74,12 @@ int stand_in_sched_getaffinity(pid_t process, size_t size, cpu_set_t *set)
     CPU_SET_S(0, size, set);
     CPU_SET_S(1, size, set);
     return 0;
+}
+
+/* jemalloc 5.2 counts the processors this way instead, for which glibc would read /sys. */
+long stand_in_sysconf(int name)
+{
+    return name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF ? 2 : sysconf(name);
 }
 
 int stand_in_sched_yield(void)
