@@ -12,6 +12,8 @@ AC_LANG_POP([C++])
 
 m4_ifndef([PKG_CHECK_MODULES],
           [m4_fatal([pkg-config's macros are missing: install the package pkg-config])])
+# Newer releases of this macro stop configure where there is no pkg-config, unless told not to.
+PKG_PROG_PKG_CONFIG([], [:])
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [],
                   [MISSING_TEST_TOOLS="$MISSING_TEST_TOOLS check pkg-config"])
 AC_SUBST([MISSING_TEST_TOOLS])
