@@ -17,6 +17,7 @@
 #include "process.h"
 #include "release.h"
 #include "resize.h"
+#include "site/site_tree.h"
 
 MCXT_EXPORT void *malloc(size_t size)
 {
@@ -33,6 +34,7 @@ MCXT_EXPORT void free(void *pointer)
 
 MCXT_EXPORT void *calloc(size_t count, size_t each)
 {
+    site_note_calloc(each, (uintptr_t)__builtin_return_address(0));
     size_t size;
     if (unlikely(__builtin_mul_overflow(count, each, &size)))
         return out_of_memory();

@@ -4,7 +4,7 @@
 #include "foreign/system.h"
 #include "site/site_tree.h"
 
-/* Another library may be loaded at the same address, with other frames. */
+/* Generated code may take its place, or a library that site_note_calloc() does not hear of. */
 MCXT_EXPORT int dlclose(void *library)
 {
     static int (*_Atomic libc_dlclose)(void *);

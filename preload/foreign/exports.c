@@ -272,6 +272,11 @@ const struct link_map *exports_libc(void)
     return module;
 }
 
+const struct link_map *exports_loader(void)
+{
+    return needed_library(LD_SO);
+}
+
 bool exports_is_permanent(const struct link_map *module)
 {
     const struct link_map *permanent = exports_libc();

@@ -13,10 +13,11 @@
 
 #include "compiler.h"
 
-/* The program, the shim and libc, on the list that is the order of symbol lookup. */
+/* The program, the shim, libc and the loader, on the list that is the order of symbol lookup. */
 const struct link_map *exports_program(void);
 const struct link_map *exports_shim(void);
 const struct link_map *exports_libc(void);
+const struct link_map *exports_loader(void);
 
 /* Whether the loader has added the module's bias to the addresses in its dynamic section. */
 bool exports_are_relocated(const struct link_map *module);

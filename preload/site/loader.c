@@ -86,6 +86,27 @@ bool loader_still_has(const struct loaded_object *object)
            link_maps_have(object->link_map, object->start, object->dynamic);
 }
 
+struct bytes loader_code_if_calling_shim(void)
+{
+    /* The loader looks calloc() up as the program does, whichever namespace it is loading into. */
+    const struct link_map *program = exports_program(), *shim = exports_shim();
+    if (!shim || !link_map_is_program(program) ||
+        exports_find_from(program, "calloc") != exports_find(shim, "calloc"))
+        return bytes_failure();
+
+    const struct link_map *loader = exports_loader();
+    struct image image = loader ? program_headers_find(loader) : (struct image){0};
+    uintptr_t start = UINTPTR_MAX, end = 0;
+    for (size_t i = 0; i < image.segment_count; i++) {
+        const Elf64_Phdr *segment = &image.segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            start = min_size(start, image.bias + segment->p_vaddr);
+            end = max_size(end, image.bias + segment->p_vaddr + segment->p_memsz);
+        }
+    }
+    return start < end ? bytes_of((const void *)start, end - start) : bytes_failure();
+}
+
 /*
  * For a script, the kernel makes the arguments "interpreter [option] script ...".  Their
  * strings lie end to end on the stack, and `executed` lies above them all.

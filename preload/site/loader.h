@@ -14,6 +14,9 @@ struct loaded_object {
 /* Reads nothing of the object, so another thread may be unloading it. */
 bool loader_still_has(const struct loaded_object *object);
 
+/* The loader's own code; empty unless the calloc() that it calls is the shim's. */
+struct bytes loader_code_if_calling_shim(void);
+
 /* The rest need the object to stay loaded, as one with a frame on our stack does. */
 
 bool loader_find(uintptr_t address, struct loaded_object *object);

@@ -1,6 +1,7 @@
 #include "site/site_tree.h"
 
 #include "pages/meta.h"
+#include "site/loader.h"
 #include "site/unwind.h"
 
 /* 16 MiB of nodes.  Only rules make a node for every site, and a compiler has a third of this. */
@@ -20,6 +21,7 @@ _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one lin
 
 struct lock site_lock;
 _Atomic uint32_t site_epoch;
+struct code_range site_loader_code;
 
 static struct node_table *_Atomic table;
 static size_t node_count;
@@ -76,14 +78,24 @@ static bool make_room(void)
     return true;
 }
 
-/*
- * Whether the node's step can be outdated without a change of epoch.  Another thread may load a
- * library where one was unloaded, before we hear of it.  And a wrong step spoils all that follow.
- */
+/* Arms site_note_calloc().  False if that would not see the loader's calls. */
+static bool watch_loader(void)
+{
+    static bool has_tried;
+    if (!has_tried) {
+        has_tried = true;
+        struct bytes code = loader_code_if_calling_shim();
+        site_loader_code.start = (uintptr_t)code.next;
+        site_loader_code.size = code.left;
+    }
+    return site_loader_code.size != 0;
+}
+
+/* Whether the node's step can be outdated within an epoch.  A wrong one spoils all that follow. */
 static bool may_go_stale(const struct site_node *node)
 {
     return (node->parent && step_flags(&node->parent->step) & STEP_UNTRUSTED) ||
-           !node->module->is_permanent;
+           !(node->module->is_permanent || watch_loader());
 }
 
 /*

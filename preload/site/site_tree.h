@@ -31,7 +31,10 @@ struct site_node {
 /* Guards changes to the tree, and serialises calls to module.h and symbols.h. */
 extern struct lock site_lock;
 
-/* Goes up when a library is unloaded: what was learned of an address may no longer hold. */
+/*
+ * Goes up when a library has been unloaded, before the loader can put another in its place: what
+ * was learned of an address may no longer hold.  A cache of steps must check it before each walk.
+ */
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t site_epoch;
 
 struct site_node *site_find(const struct site_node *parent, uintptr_t pc);
@@ -54,5 +57,28 @@ void site_describe(const struct site_node *last, struct site_frames *site);
 void site_forget_unloaded(void);
 
 size_t site_tree_bytes(void);
+
+/* The loader's code.  Empty until some step depends on site_note_calloc(). */
+struct code_range {
+    _Atomic uintptr_t start;
+    _Atomic size_t size;
+};
+
+extern __attribute__((visibility("hidden"))) struct code_range site_loader_code;
+
+/*
+ * calloc() must call this.  dlclose() returns too late to keep another thread from loading a
+ * library at the same address, and glibc unloads some without it.  But before the loader maps any
+ * object it gets a link map by calloc(size, 1), and it holds its lock from before that until after.
+ */
+MCXT_FAST void site_note_calloc(size_t each, uintptr_t caller)
+{
+    if (likely(each != 1))
+        return;
+    size_t size = atomic_load_explicit(&site_loader_code.size, memory_order_acquire);
+    if (unlikely(caller - atomic_load_explicit(&site_loader_code.start, memory_order_relaxed) <
+                 size))
+        site_forget_unloaded();
+}
 
 #endif

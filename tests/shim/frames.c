@@ -202,16 +202,45 @@ static void *load_unseen(const char *name)
 }
 
 /* As glibc does with its iconv and NSS modules, and as it looks to a thread that wins a race. */
-static void replace_a_library_unseen(inspector *inspect)
-{
-    glibc_dlopen = unwrapped("dlopen");
-    replace_a_library(load_unseen, unwrapped("dlclose"), inspect);
-}
-
 CASE(a_library_is_replaced_without_a_call_to_the_shim, WALKING)
 {
-    replace_a_library_unseen(accept_any_type);
+    glibc_dlopen = unwrapped("dlopen");
+    replace_a_library(load_unseen, unwrapped("dlclose"), accept_any_type);
 }
+
+#ifdef WRAPS_CALLOC
+void *__libc_calloc(size_t count, size_t each); /* NOLINT(*-reserved-identifier,cert-dcl*) */
+
+/* With this in between, the shim cannot tell when the loader is about to map a library. */
+VISIBLE void *calloc(size_t count, size_t each)
+{
+    void *volatile block = __libc_calloc(count, each);
+    return block;
+}
+#else
+/* The same code under another name, so that only the shim's own records can tell the two apart. */
+CASE(rules_follow_a_library_that_is_replaced_without_a_call_to_the_shim, ASET, PLUGIN_RULES)
+{
+    void *(*open_unseen)(const char *, int) = unwrapped("dlopen");
+    int (*close_unseen)(void *) = unwrapped("dlclose");
+    void *plugin = load_module("shallow_frame");
+    void *(*first)(size_t) = allocator = find_symbol(plugin, "plugin_allocate");
+    run_as_coroutine(allocate_a_burst, MIB);
+    expect_type(METHOD_GENERATION);
+    verify_and_free_the_burst();
+
+    Dl_info library;
+    char alias[64];
+    require(dladdr(first, &library));
+    snprintf(alias, sizeof alias, "/proc/self/fd/%d", open(library.dli_fname, O_RDONLY));
+    require(close_unseen(plugin) == 0);
+    allocator = find_symbol(open_unseen(alias, RTLD_NOW), "plugin_allocate");
+    if (allocator != first)
+        skip("the second library went to another address");
+    run_as_coroutine(allocate_a_burst, MIB);
+    expect_type(METHOD_ASET);
+}
+#endif
 
 CASE(a_library_first_allocates_in_its_destructor, WALKING)
 {

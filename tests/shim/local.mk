@@ -1,6 +1,6 @@
 # The case_* variables are from tests/dropin/local.mk.
 shim_tests = tests/shim/memory tests/shim/frames tests/shim/fast_path tests/shim/learning \
-	tests/shim/unloading
+	tests/shim/unloading tests/shim/frames_behind_calloc
 check_PROGRAMS += $(shim_tests) tests/shim/subject tests/shim/stripped
 check_LTLIBRARIES += tests/shim/deep_frame.la tests/shim/shallow_frame.la
 TESTS += $(shim_tests) tests/shim/placement.py tests/shim/linkage.sh
@@ -15,6 +15,11 @@ tests_shim_frames_SOURCES = tests/shim/frames.c
 tests_shim_frames_CFLAGS = $(case_cflags)
 tests_shim_frames_LDFLAGS = $(case_ldflags)
 tests_shim_frames_LDADD = $(case_library)
+
+tests_shim_frames_behind_calloc_SOURCES = tests/shim/frames.c
+tests_shim_frames_behind_calloc_CFLAGS = $(case_cflags) -DWRAPS_CALLOC
+tests_shim_frames_behind_calloc_LDFLAGS = $(case_ldflags)
+tests_shim_frames_behind_calloc_LDADD = $(case_library)
 
 tests_shim_fast_path_SOURCES = tests/shim/fast_path.c
 tests_shim_fast_path_CFLAGS = $(case_cflags)
