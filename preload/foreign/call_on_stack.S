@@ -25,6 +25,8 @@ END(call_on_stack)
 
 FUNCTION(call_on_stack)
     .hidden call_on_stack
+    LANDING_PAD
+    SIGN_RETURN_ADDRESS
     stp x29, x30, [sp, -16]!
     .cfi_def_cfa_offset 16
     .cfi_offset x29, -16
@@ -38,6 +40,7 @@ FUNCTION(call_on_stack)
     .cfi_def_cfa sp, 0
     .cfi_restore x29
     .cfi_restore x30
+    AUTHENTICATE_RETURN_ADDRESS
     ret
 END(call_on_stack)
 
