@@ -26,6 +26,13 @@ struct process process;
 
 static struct lock start_lock;
 
+/*
+ * Cleared if the constructor sees no setting.  The environment is then not read again: by the
+ * first malloc a server may have written its title over it.  Being true at first puts this among
+ * the data that the loader has written to anyway, so that clearing it costs no page.
+ */
+static bool may_have_settings = true;
+
 /* A recording names its sites by the ledger's numbers. */
 static void finish_files(void)
 {
@@ -33,22 +40,36 @@ static void finish_files(void)
         ledger_finish();
 }
 
-/* Found beforehand, since _exit() may be called where nothing else is safe. */
-static void (*_Atomic next_exit)(int);
+typedef void exit_function(int status);
 
-/* Shells and forked workers end this way, and their live files would be left behind. */
-MCXT_EXPORT void _exit(int status)
+/*
+ * Found at the start, since a process may end this way because its memory is damaged.  One that
+ * has never allocated looks them up as it ends, which takes no lock.
+ */
+static exit_function *_Atomic next_posix_exit;
+static exit_function *_Atomic next_c99_exit;
+
+static _Noreturn void exit_through(exit_function *next, const char *name, int status)
 {
     finish_files();
-    if (next_exit)
-        next_exit(status);
+    if (!next)
+        next = (exit_function *)system_next(name);
+    if (next)
+        next(status);
     for (;;)
         syscall(SYS_exit_group, status);
 }
 
+/* Shells and forked workers end this way, and their live files would be left behind. */
+MCXT_EXPORT void _exit(int status)
+{
+    exit_through(next_posix_exit, "_exit", status);
+}
+
+/* Not by way of _exit(): another library may wrap either, and may call one from the other. */
 MCXT_EXPORT void _Exit(int status)
 {
-    _exit(status);
+    exit_through(next_c99_exit, "_Exit", status);
 }
 
 void process_start(void)
@@ -56,7 +77,10 @@ void process_start(void)
     lock_acquire(&start_lock);
     if (!process.is_started) {
         const struct settings *settings = &process.settings;
-        settings_read(&process.settings);
+        if (may_have_settings)
+            settings_read(&process.settings);
+        else
+            process.settings = SETTINGS_DEFAULT;
         process.secret = os_secret();
         if (settings->stats || settings->live)
             ledger_start(settings);
@@ -72,7 +96,8 @@ void process_start(void)
     }
     lock_release(&start_lock);
     fork_register_handlers();
-    next_exit = (void (*)(int))system_next("_exit");
+    next_posix_exit = (exit_function *)system_next("_exit");
+    next_c99_exit = (exit_function *)system_next("_Exit");
 }
 
 static bool will_use_system(const struct settings *settings)
@@ -97,10 +122,11 @@ __attribute__((section(".text.startup"))) static void construct(int count, char 
                                                                 char **environment)
 {
     (void)count, (void)arguments;
-    bool is_needed = !JEMALLOC_IS_BUILT_IN;
+    bool has_settings = false;
     for (char **entry = environment; entry && *entry; entry++)
-        is_needed |= is_setting(*entry);
-    if (!is_needed)
+        has_settings |= is_setting(*entry);
+    may_have_settings = has_settings;
+    if (!has_settings && JEMALLOC_IS_BUILT_IN)
         return;
     process_ensure_started();
     if (will_use_system(&process.settings))

@@ -1,14 +1,11 @@
 /* What this process was started with, known even before libc's constructor has run. */
-#ifndef MCXT_PROCESS_H
-#define MCXT_PROCESS_H
+#ifndef MCXT_SETTINGS_PROCESS_H
+#define MCXT_SETTINGS_PROCESS_H
 
 #include "compiler.h"
 
 /* Ends with NULL.  Makes no system call. */
 char *const *process_environment(void);
-
-/* The file name that was given to exec.  Makes no system call. */
-const char *process_started_as(void);
 
 /* File names that a user may know the process by.  Any but `best` may be NULL. */
 struct process_names {

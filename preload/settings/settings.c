@@ -238,7 +238,7 @@ static void identify_program(struct settings *settings, const struct rule_list *
 void settings_read(struct settings *settings)
 {
     int saved_errno = errno;
-    *settings = (struct settings){.policy = POLICY_AUTO, .program = process_started_as()};
+    *settings = SETTINGS_DEFAULT;
 
     const char *entries[VARIABLE_COUNT] = {NULL};
     for (char *const *entry = process_environment(); *entry != NULL; entry++) {

@@ -18,6 +18,9 @@ struct settings {
     size_t stats_folder_length; /* of the working folder at the start of `stats`: not a pattern */
 };
 
+/* What holds when no variable is set.  Only a variable can make the program's name matter. */
+#define SETTINGS_DEFAULT ((struct settings){.policy = POLICY_AUTO, .program = ""})
+
 /*
  * Fills in `settings`, with one line on stderr for each thing that it ignores.  Works from
  * the first malloc of a process, before libc's or the shim's constructors.  Does not call

@@ -26,7 +26,7 @@ tests_settings_test_rules_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
 tests_settings_test_rules_LDADD = tests/settings/libsupport.la
 
 tests_settings_test_settings_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)
-tests_settings_test_settings_LDFLAGS = -Wl,--wrap=getauxval
+tests_settings_test_settings_LDFLAGS = -Wl,--wrap=getauxval -Wl,--wrap=__libc_stack_end
 tests_settings_test_settings_LDADD = tests/settings/libsupport.la
 
 tests_settings_test_text_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS)

@@ -14,13 +14,26 @@
 
 static bool is_privileged;
 
-/* The program is linked with --wrap=getauxval. */
+static bool is_run_by_loader;
+
+/* The program is linked with --wrap for both of these. */
+void *__wrap___libc_stack_end;
 unsigned long __real_getauxval(unsigned long type);
 unsigned long __wrap_getauxval(unsigned long type);
 
 unsigned long __wrap_getauxval(unsigned long type)
 {
+    if (is_run_by_loader && type == AT_BASE)
+        return 0;
+    if (is_run_by_loader && type == AT_EXECFN)
+        return (uintptr_t) "/lib64/ld-linux-x86-64.so.2";
     return type == AT_SECURE ? is_privileged : __real_getauxval(type);
+}
+
+__attribute__((constructor)) static void find_real_stack(void)
+{
+    extern void *__real___libc_stack_end;
+    __wrap___libc_stack_end = __real___libc_stack_end;
 }
 
 static void assert_defaults(struct settings settings)
@@ -141,7 +154,7 @@ START_TEST(no_variables_mean_no_system_calls)
         allow_only_exit();
         struct settings settings;
         settings_read(&settings);
-        syscall(SYS_exit_group, strcmp(settings.program, "test_settings") != 0);
+        syscall(SYS_exit_group, settings.policy != POLICY_AUTO);
     }
     int status = -1;
     waitpid(child, &status, 0);
@@ -151,7 +164,54 @@ END_TEST
 
 START_TEST(the_environment_is_found_before_libc_has_it)
 {
+    setenv("MCXT_RULES", "slab exe=other", true); /* so that the program's name is wanted */
     ck_assert_str_eq(output_of("MCXT_POLICY=bump ./probe a b"), "probe bump\n");
+}
+END_TEST
+
+/* As glibc 2.31 leaves it on x86-64, after "ld.so OPTION... ./server -v". */
+static struct {
+    uintptr_t reused[6];
+    uintptr_t argc;
+    char *argv[3];
+    char *environment[2];
+    uintptr_t auxiliary[4];
+    char strings[3][32];
+} stack = {
+    .reused = {0, 0, 1, (uintptr_t)&stack.argc, 0, 1000},
+    .argc = 2,
+    .argv = {stack.strings[0], stack.strings[1]},
+    .environment = {stack.strings[2]},
+    .auxiliary = {AT_PAGESZ},
+    .strings = {"./server", "-v", "MCXT_RULES=slab exe=server"},
+};
+
+static struct settings settings_from_stack(void)
+{
+    is_run_by_loader = true;
+    stack.auxiliary[1] = getpagesize();
+    __wrap___libc_stack_end = &stack;
+    char **environment = environ;
+    environ = NULL;
+    struct settings settings;
+    settings_read(&settings);
+    environ = environment;
+    return settings;
+}
+
+START_TEST(arguments_are_found_above_what_the_loader_reused)
+{
+    struct settings settings = settings_from_stack();
+    ck_assert_uint_eq(settings.rule_count, 1);
+    ck_assert(settings.rules->in_program);
+    ck_assert_str_eq(settings.program, "server");
+}
+END_TEST
+
+START_TEST(a_stack_that_makes_no_sense_means_no_settings)
+{
+    stack.argc = 3;
+    assert_defaults(settings_from_stack());
 }
 END_TEST
 
@@ -188,5 +248,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, settings_outlive_the_environment);
     tcase_add_test(tests, no_variables_mean_no_system_calls);
     tcase_add_test(tests, the_environment_is_found_before_libc_has_it);
+    tcase_add_test(tests, arguments_are_found_above_what_the_loader_reused);
+    tcase_add_test(tests, a_stack_that_makes_no_sense_means_no_settings);
     tcase_add_loop_test(tests, exe_matches_the_program_or_its_script, 0, COUNT_OF(scripts));
 }
