@@ -11,12 +11,11 @@
 #include <pthread.h>
 
 #include "foreign/exports.h"
+#include "foreign/forward.h"
+#include "foreign/library_jemalloc.h"
 #include "foreign/system.h"
 
-/* Called from dlopen.S before it jumps to the result. */
-__attribute__((used)) void *deepbind_before_dlopen(int flags);
-__attribute__((used)) void *deepbind_before_dlmopen(int flags);
-
+/* reallocarray() and the sized frees need no place here: libc's call the others by name. */
 static const char allocation_family[][20] = {
     /* Those that take a block come first, so no block is made that they could not take. */
     "free",          "cfree",          "__libc_free", "malloc_usable_size",
@@ -43,23 +42,26 @@ static void repoint_libc(void)
         repoint_at_shim("dlclose");
 }
 
-static void *prepare(const char *name, int flags)
+static void prepare_to_load(int flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    library_jemalloc_may_arrive();
     if (flags & RTLD_DEEPBIND) {
         int saved = errno;
         pthread_once(&once, repoint_libc);
         errno = saved;
     }
-    return system_next(name);
 }
 
-void *deepbind_before_dlopen(int flags)
+struct forward before_dlopen(const char *file, int flags)
 {
-    return prepare("dlopen", flags);
+    prepare_to_load(flags);
+    return (struct forward){system_next("dlopen"), (uintptr_t)file};
 }
 
-void *deepbind_before_dlmopen(int flags)
+struct forward before_dlmopen(Lmid_t space, const char *file, int flags)
 {
-    return prepare("dlmopen", flags);
+    (void)file;
+    prepare_to_load(flags);
+    return (struct forward){system_next("dlmopen"), (uintptr_t)space};
 }

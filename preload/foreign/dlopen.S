@@ -1,24 +1,22 @@
 /*
- * dlopen() and dlmopen(), which only let deepbind.c see the flags.
+ * dlopen(), dlmopen(), dlsym() and dlvsym(), which ask the functions of forward.h where to go.
  *
- * The real ones take $ORIGIN, the run path and the namespace from their return address.  So
- * they must be reached by a jump, and C cannot promise one.
+ * The real ones take $ORIGIN, the run path, the namespace and the meaning of RTLD_NEXT from
+ * their return address.  So they must be reached by a jump, and C cannot promise one.
  */
 #include "foreign/assembly.inc"
 
 #if defined __x86_64__
 
-/* `flags` is the number of that argument. */
-.macro forward prepare, flags
+.macro forward prepare
     LANDING_PAD
     sub $24, %rsp
     .cfi_adjust_cfa_offset 24
-    mov %rdi, (%rsp)
     mov %rsi, 8(%rsp)
     mov %rdx, 16(%rsp)
-    mov 8 * \flags(%rsp), %edi
+    mov 24(%rsp), %rcx
     call \prepare
-    mov (%rsp), %rdi
+    mov %rdx, %rdi
     mov 8(%rsp), %rsi
     mov 16(%rsp), %rdx
     add $24, %rsp
@@ -28,24 +26,25 @@
 
 #elif defined __aarch64__
 
-.macro forward prepare, flags
+.macro forward prepare
     LANDING_PAD
-    stp x29, x30, [sp, -48]!
-    .cfi_def_cfa_offset 48
-    .cfi_offset x29, -48
-    .cfi_offset x30, -40
+    mov x3, x30
+    SIGN_RETURN_ADDRESS
+    stp x29, x30, [sp, -32]!
+    .cfi_def_cfa_offset 32
+    .cfi_offset x29, -32
+    .cfi_offset x30, -24
     mov x29, sp
-    stp x0, x1, [sp, 16]
-    str x2, [sp, 32]
-    mov w0, w\flags
+    stp x1, x2, [sp, 16]
     bl \prepare
     mov x16, x0 /* a landing pad for calls accepts a jump through this register */
-    ldp x0, x1, [sp, 16]
-    ldr x2, [sp, 32]
-    ldp x29, x30, [sp], 48
+    mov x0, x1
+    ldp x1, x2, [sp, 16]
+    ldp x29, x30, [sp], 32
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
+    AUTHENTICATE_RETURN_ADDRESS
     br x16
 .endm
 
@@ -54,11 +53,19 @@
 #if defined __x86_64__ || defined __aarch64__
 
 FUNCTION(dlopen)
-    forward deepbind_before_dlopen, 1
+    forward before_dlopen
 END(dlopen)
 
 FUNCTION(dlmopen)
-    forward deepbind_before_dlmopen, 2
+    forward before_dlmopen
 END(dlmopen)
+
+FUNCTION(dlsym)
+    forward before_dlsym
+END(dlsym)
+
+FUNCTION(dlvsym)
+    forward before_dlvsym
+END(dlvsym)
 
 #endif

@@ -2,26 +2,25 @@
  * Calls that other allocators add to the standard ones, and that accept a block from malloc().
  * Left to a linked jemalloc or mimalloc, they would get the shim's blocks and crash.
  *
- * Where the program's allocator is a jemalloc, it still serves mallocx(), whose flags may name
- * its arenas, and the blocks that it made.  Everything else goes by the public names, which
+ * Where the program has a jemalloc, it still serves mallocx(), whose flags may name its
+ * arenas, and the blocks that it made.  Everything else goes by the public names, which
  * need not be the shim's: a program with its own malloc() may find sdallocx() by a weak
  * reference and use it for free().  Programs that probe for all of jemalloc look for mallctl()
  * too, which is not defined here.
  */
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "dispatch.h"
+#include "foreign/library_jemalloc.h"
 #include "foreign/system.h"
 
-/* The layout of `flags` is part of jemalloc's binary interface. */
-#define FLAGS_LG_ALIGNMENT 0x3f
-#define FLAGS_ZERO 0x40
-#define FLAGS_TCACHE 0xfff00
-
+MCXT_EXPORT void free_sized(void *pointer, size_t size);
+MCXT_EXPORT void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 MCXT_EXPORT void *mallocx(size_t size, int flags);
 MCXT_EXPORT void *rallocx(void *pointer, size_t size, int flags);
 MCXT_EXPORT size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
@@ -30,40 +29,37 @@ MCXT_EXPORT void dallocx(void *pointer, int flags);
 MCXT_EXPORT void sdallocx(void *pointer, size_t size, int flags);
 MCXT_EXPORT size_t nallocx(size_t size, int flags);
 
-enum linked_call {
-    MALLOCX,
-    RALLOCX,
-    XALLOCX,
-    SALLOCX,
-    DALLOCX,
-    LINKED_CALLS
-};
+static struct extended_calls system_calls;
+static bool system_has_calls;
+static atomic_bool has_looked;
 
-/* The linked jemalloc's version of a call, or NULL. */
-static void *linked(enum linked_call call)
+static void find_system_calls(void)
 {
-    static const char names[LINKED_CALLS][8] = {"mallocx", "rallocx", "xallocx", "sallocx",
-                                                "dallocx"};
-    static void *_Atomic functions[LINKED_CALLS];
-    static atomic_bool looked;
-    if (unlikely(!atomic_load_explicit(&looked, memory_order_acquire))) {
-        for (size_t i = 0; i < LINKED_CALLS; i++)
-            functions[i] = system_extension(names[i]);
-        looked = true;
-    }
-    return atomic_load_explicit(&functions[call], memory_order_relaxed);
+    system_has_calls = extended_calls_find(&system_calls, system_extension);
+    has_looked = true;
 }
 
-/* The same, but NULL also for a block that the linked jemalloc did not make. */
-static void *linked_for(enum linked_call call, const void *pointer)
+/* The calls of a jemalloc that is the system allocator, or NULL. */
+static const struct extended_calls *system_jemalloc(void)
 {
-    void *function = linked(call);
-    return function && !shim_owns(pointer) && !system_is_stray(pointer) ? function : NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (unlikely(!has_looked))
+        pthread_once(&once, find_system_calls);
+    return system_has_calls ? &system_calls : NULL;
+}
+
+/* The calls of the program's jemalloc, if it has one and that made this block.  Otherwise NULL. */
+static const struct extended_calls *maker_of(const void *pointer)
+{
+    const struct extended_calls *calls = system_jemalloc();
+    if (!calls)
+        return library_jemalloc_of(pointer);
+    return shim_owns(pointer) || system_is_stray(pointer) ? NULL : calls;
 }
 
 static void *allocate_by_public_names(size_t size, int flags)
 {
-    size_t alignment = (size_t)1 << (flags & FLAGS_LG_ALIGNMENT);
+    size_t alignment = flags_alignment(flags);
     bool plain = alignment <= _Alignof(max_align_t) && alignment <= size;
     if (!(flags & FLAGS_ZERO))
         return plain ? malloc(size) : memalign(alignment, size);
@@ -78,15 +74,17 @@ static void *allocate_by_public_names(size_t size, int flags)
 
 void *mallocx(size_t size, int flags)
 {
-    __typeof__(mallocx) *theirs = linked(MALLOCX);
-    return theirs ? theirs(size, flags) : allocate_by_public_names(size, flags);
+    const struct extended_calls *theirs = system_jemalloc();
+    if (!theirs)
+        theirs = library_jemalloc_find(flags);
+    return theirs ? theirs->mallocx(size, flags) : allocate_by_public_names(size, flags);
 }
 
 void *rallocx(void *pointer, size_t size, int flags)
 {
-    __typeof__(rallocx) *theirs = linked_for(RALLOCX, pointer);
+    const struct extended_calls *theirs = maker_of(pointer);
     if (theirs)
-        return theirs(pointer, size, flags);
+        return theirs->rallocx(pointer, size, flags);
     /* Callers take NULL to mean that the block is still theirs, which realloc(p, 0) belies. */
     if ((flags & ~FLAGS_TCACHE) == 0)
         return realloc(pointer, max_size(size, 1));
@@ -102,21 +100,21 @@ void *rallocx(void *pointer, size_t size, int flags)
 /* Leaving the size as it is counts as a failure to resize, which every caller must expect. */
 size_t xallocx(void *pointer, size_t size, size_t extra, int flags)
 {
-    __typeof__(xallocx) *theirs = linked_for(XALLOCX, pointer);
-    return theirs ? theirs(pointer, size, extra, flags) : malloc_usable_size(pointer);
+    const struct extended_calls *theirs = maker_of(pointer);
+    return theirs ? theirs->xallocx(pointer, size, extra, flags) : malloc_usable_size(pointer);
 }
 
 size_t sallocx(const void *pointer, int flags)
 {
-    __typeof__(sallocx) *theirs = linked_for(SALLOCX, pointer);
-    return theirs ? theirs(pointer, flags) : malloc_usable_size((void *)pointer);
+    const struct extended_calls *theirs = maker_of(pointer);
+    return theirs ? theirs->sallocx(pointer, flags) : malloc_usable_size((void *)pointer);
 }
 
 void dallocx(void *pointer, int flags)
 {
-    __typeof__(dallocx) *theirs = linked_for(DALLOCX, pointer);
+    const struct extended_calls *theirs = maker_of(pointer);
     if (theirs)
-        theirs(pointer, flags);
+        theirs->dallocx(pointer, flags);
     else
         free(pointer);
 }
@@ -147,4 +145,20 @@ MCXT_EXPORT void *reallocarray(void *pointer, size_t count, size_t size)
         return NULL;
     }
     return realloc(pointer, total);
+}
+
+/*
+ * C23's sized frees.  Like glibc's, from 2.43, they call free() by name, so that they suit a
+ * program that defines free() and not these.
+ */
+void free_sized(void *pointer, size_t size)
+{
+    (void)size;
+    free(pointer);
+}
+
+void free_aligned_sized(void *pointer, size_t alignment, size_t size)
+{
+    (void)alignment, (void)size;
+    free(pointer);
 }

@@ -9,6 +9,7 @@
 #include "foreign/system.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -43,6 +44,17 @@ static bool next_is_jemalloc;
 static atomic_bool started;
 
 static THREAD_LOCAL unsigned nesting;
+
+static const struct extra_heap *_Atomic extra_heap;
+
+/*
+ * What mallopt() was given, by parameter, for an allocator that starts later.  glibc numbers the
+ * parameters downwards from M_MXFAST.
+ */
+static struct {
+    atomic_bool is_set;
+    atomic_int value;
+} kept_options[M_MXFAST - M_ARENA_MAX + 1];
 
 static const struct link_map *after_shim(void)
 {
@@ -111,6 +123,30 @@ static bool next_forwards_by_alias(void)
     return false;
 }
 
+/* Counts a call, which leave() ends. */
+MCXT_FAST const struct allocator *enter_started(void)
+{
+    return nesting++ < nesting_limit ? &next : &glibc;
+}
+
+MCXT_FAST void *leave(void *result)
+{
+    nesting--;
+    return result;
+}
+
+bool system_is_being_called(void)
+{
+    return nesting > 0;
+}
+
+static int call_mallopt(int parameter, int value)
+{
+    int accepted = enter_started()->mallopt(parameter, value);
+    leave(NULL);
+    return accepted;
+}
+
 static void start(void)
 {
     int saved = errno;
@@ -122,8 +158,13 @@ static void start(void)
     /* glibc sets itself up without a lock, as it expects its first call before any thread. */
     if (next.malloc == glibc.malloc)
         usage_of(&glibc);
+
+    /* Only now is it safe to call an interposer, which may come back to this file. */
+    started = true;
+    for (int i = 0; i < (int)COUNT_OF(kept_options); i++)
+        if (kept_options[i].is_set)
+            call_mallopt(M_MXFAST - i, kept_options[i].value);
     errno = saved;
-    atomic_store_explicit(&started, true, memory_order_release);
 }
 
 static bool has_started(void)
@@ -141,13 +182,7 @@ MCXT_FAST void ensure_started(void)
 MCXT_FAST const struct allocator *enter(void)
 {
     ensure_started();
-    return nesting++ < nesting_limit ? &next : &glibc;
-}
-
-MCXT_FAST void *leave(void *result)
-{
-    nesting--;
-    return result;
+    return enter_started();
 }
 
 /*
@@ -180,6 +215,17 @@ MCXT_FAST const struct allocator *enter_owner(const void *pointer)
     return system_is_stray(pointer) ? &glibc : allocator;
 }
 
+void system_add_heap(const struct extra_heap *heap)
+{
+    extra_heap = heap;
+}
+
+MCXT_FAST const struct extra_heap *extra_heap_of(const void *pointer)
+{
+    const struct extra_heap *heap = atomic_load_explicit(&extra_heap, memory_order_acquire);
+    return unlikely(heap) && heap->owns(pointer) ? heap : NULL;
+}
+
 void *system_malloc(size_t size)
 {
     return leave(enter()->malloc(size));
@@ -197,17 +243,28 @@ void *system_memalign(size_t alignment, size_t size)
 
 void *system_realloc(void *pointer, size_t size)
 {
+    const struct extra_heap *heap = extra_heap_of(pointer);
+    if (heap)
+        return heap->realloc(pointer, size);
     return leave(enter_owner(pointer)->realloc(pointer, size));
 }
 
 void system_free(void *pointer)
 {
+    const struct extra_heap *heap = extra_heap_of(pointer);
+    if (heap) {
+        heap->free(pointer);
+        return;
+    }
     enter_owner(pointer)->free(pointer);
     leave(NULL);
 }
 
 size_t system_usable_size(void *pointer)
 {
+    const struct extra_heap *heap = extra_heap_of(pointer);
+    if (heap)
+        return heap->usable_size(pointer);
     size_t size = enter_owner(pointer)->usable_size(pointer);
     leave(NULL);
     return size;
@@ -232,10 +289,26 @@ struct mallinfo2 system_mallinfo2(void)
     return info;
 }
 
-/* glibc takes any setting but this one, when it is out of range. */
+/* Of the glibc that is running, which may be newer than the one that the shim was built with. */
+static bool glibc_is_before(unsigned minor)
+{
+    const char *version = gnu_get_libc_version();
+    if (version[0] != '2' || version[1] != '.')
+        return false;
+    unsigned running = 0;
+    for (const char *digit = version + 2; *digit >= '0' && *digit <= '9'; digit++)
+        running = running * 10 + (unsigned)(*digit - '0');
+    return running < minor;
+}
+
+/* glibc takes any value but for two limits.  One went with the fast bins, and one was lifted. */
 static bool glibc_accepts(int parameter, int value)
 {
-    return parameter != M_MXFAST || (value >= 0 && (size_t)value <= 80 * sizeof(size_t) / 4);
+    if (parameter == M_MXFAST && glibc_is_before(43))
+        return (size_t)value <= 80 * sizeof(size_t) / 4;
+    if (parameter == M_MMAP_THRESHOLD && glibc_is_before(35))
+        return (size_t)value <= 4 * MIB * sizeof(long);
+    return true;
 }
 
 void system_start(void)
@@ -245,11 +318,13 @@ void system_start(void)
 
 int system_mallopt(int parameter, int value)
 {
-    if (!has_started())
-        return glibc_accepts(parameter, value);
-    int accepted = enter()->mallopt(parameter, value);
-    leave(NULL);
-    return accepted;
+    bool is_accepted = glibc_accepts(parameter, value);
+    if (is_accepted && parameter <= M_MXFAST && parameter >= M_ARENA_MAX) {
+        kept_options[M_MXFAST - parameter].value = value;
+        kept_options[M_MXFAST - parameter].is_set = true;
+    }
+    /* Sequentially consistent, so that either start() sees the option or this sees the start. */
+    return started ? call_mallopt(parameter, value) : is_accepted;
 }
 
 /* These two have no alias to come back by, and they print, which allocates: so no counting. */

@@ -21,7 +21,7 @@ struct mallinfo2 system_mallinfo2(void);
 /* Waking glibc's malloc calls getrandom(): do it early if it is going to be needed. */
 void system_start(void);
 
-/* Until then this only gives glibc's verdict on the value. */
+/* Until then this gives glibc's verdict on the value, and keeps it for the allocator's start. */
 int system_mallopt(int parameter, int value);
 
 void system_malloc_stats(void);
@@ -38,5 +38,19 @@ void *system_extension(const char *name);
 
 /* Whether glibc made this pointer although the allocator is a jemalloc, as far as one can tell. */
 bool system_is_stray(const void *pointer);
+
+/* Whether this thread is inside a call that the shim has made to the allocator. */
+bool system_is_being_called(void);
+
+/* A heap that the shim hands out blocks of, but that is neither its own nor the allocator's. */
+struct extra_heap {
+    bool (*owns)(const void *pointer);
+    void *(*realloc)(void *pointer, size_t size);
+    void (*free)(void *pointer);
+    size_t (*usable_size)(void *pointer);
+};
+
+/* From now on the three calls above that take a pointer serve this heap too.  There is only one. */
+void system_add_heap(const struct extra_heap *heap);
 
 #endif

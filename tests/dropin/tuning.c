@@ -1,5 +1,7 @@
 /* The calls that tune the heap or ask about it, and the variables of other allocators. */
 #include <dirent.h>
+#include <gnu/lib-names.h>
+#include <limits.h>
 
 #include "cases.h"
 
@@ -147,7 +149,17 @@ CASE(mallopt_accepts_what_glibc_does, ALWAYS)
         expect(mallopt(settings[i][0], settings[i][1]) == 1, "%d was refused", settings[i][0]);
         churn(i, 200);
     }
-    require(mallopt(M_MXFAST, 1 << 20) == 0);
+}
+
+/* The limits differ between releases, so the one that is running is asked. */
+CASE(mallopt_refuses_what_glibc_does, ALWAYS)
+{
+    static const int values[] = {-1, 0, 160, 161, 32 << 20, (32 << 20) + 1, INT_MAX};
+    __typeof__(mallopt) *glibc_mallopt = find_symbol(dlopen(LIBC_SO, RTLD_NOW), "mallopt");
+    for (int parameter = M_ARENA_MAX - 1; parameter <= M_KEEP; parameter++)
+        for (size_t i = 0; i < COUNT(values); i++)
+            expect(mallopt(parameter, values[i]) == glibc_mallopt(parameter, values[i]),
+                   "the verdicts on %d for %d differ", values[i], parameter);
 }
 
 /* glibc skips blocks from its thread cache, so these are too large for that. */

@@ -1,5 +1,6 @@
-/* A second preload, which counts calls and passes them on in one of the two usual ways. */
+/* A second preload, which counts calls and passes them on in one of the usual ways. */
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <stdlib.h>
 
 #include "compiler.h"
@@ -10,6 +11,15 @@ MCXT_EXPORT unsigned long interposed_calls;
 void *__libc_malloc(size_t size);
 void __libc_free(void *pointer);
 #define NEXT(name) __libc_##name
+#elif defined FORWARD_BY_HANDLE
+static void *libc = RTLD_NEXT; /* until it is open, which allocates */
+
+__attribute__((constructor)) static void open_libc(void)
+{
+    libc = dlopen(LIBC_SO, RTLD_NOW);
+}
+
+#define NEXT(name) ((__typeof__(name) *)dlsym(libc, #name))
 #else
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 #endif

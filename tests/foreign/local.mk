@@ -27,7 +27,7 @@ tests_foreign_test_jemalloc_LDADD = $(jemalloc_object) $(CHECK_LIBS)
 endif
 
 check_LTLIBRARIES += tests/foreign/plugin.la tests/foreign/by_alias.la tests/foreign/by_next.la \
-	tests/foreign/own_heap.la
+	tests/foreign/by_handle.la tests/foreign/own_heap.la tests/foreign/libneighbour.la
 
 tests_foreign_plugin_la_SOURCES = tests/foreign/plugin.c
 tests_foreign_plugin_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
@@ -37,6 +37,10 @@ tests_foreign_by_alias_la_SOURCES = tests/foreign/interposer.c
 tests_foreign_by_alias_la_CPPFLAGS = $(AM_CPPFLAGS) -DFORWARD_BY_ALIAS
 tests_foreign_by_alias_la_LDFLAGS = $(foreign_module_flags)
 
+tests_foreign_by_handle_la_SOURCES = tests/foreign/interposer.c
+tests_foreign_by_handle_la_CPPFLAGS = $(AM_CPPFLAGS) -DFORWARD_BY_HANDLE
+tests_foreign_by_handle_la_LDFLAGS = $(foreign_module_flags)
+
 # With only the old kind of hash table, so that reading it is tested too.
 tests_foreign_by_next_la_SOURCES = tests/foreign/interposer.c
 tests_foreign_by_next_la_LDFLAGS = $(foreign_module_flags) -Wl,--hash-style=sysv
@@ -44,3 +48,20 @@ tests_foreign_by_next_la_LDFLAGS = $(foreign_module_flags) -Wl,--hash-style=sysv
 tests_foreign_own_heap_la_SOURCES = tests/foreign/own_heap.c
 tests_foreign_own_heap_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 tests_foreign_own_heap_la_LDFLAGS = $(foreign_module_flags)
+
+tests_foreign_libneighbour_la_SOURCES = tests/foreign/neighbour.c tests/foreign/neighbour.h
+tests_foreign_libneighbour_la_CFLAGS = $(case_cflags)
+tests_foreign_libneighbour_la_LDFLAGS = -avoid-version -shared -rpath /nowhere
+
+dropin_tests += tests/foreign/lookups tests/foreign/startup
+
+tests_foreign_lookups_SOURCES = tests/foreign/lookups.c
+tests_foreign_lookups_CFLAGS = $(case_cflags)
+tests_foreign_lookups_LDFLAGS = $(case_ldflags)
+tests_foreign_lookups_LDADD = $(case_library) tests/foreign/libneighbour.la
+EXTRA_tests_foreign_lookups_DEPENDENCIES = tests/foreign/plugin.la
+
+tests_foreign_startup_SOURCES = tests/foreign/startup.c
+tests_foreign_startup_CFLAGS = $(case_cflags)
+tests_foreign_startup_LDFLAGS = $(case_ldflags)
+tests_foreign_startup_LDADD = $(case_library) tests/foreign/libneighbour.la

@@ -7,6 +7,7 @@
 
 MCXT_EXPORT void *plugin_trade(void *block);
 MCXT_EXPORT void *plugin_dlclose(void);
+MCXT_EXPORT void *plugin_next(const char *name);
 
 /* Frees the host's block, and gives it one of its own. */
 void *plugin_trade(void *block)
@@ -18,6 +19,13 @@ void *plugin_trade(void *block)
 void *plugin_dlclose(void)
 {
     return dlclose;
+}
+
+void *plugin_next(const char *name)
+{
+    /* A tail call would be a lookup by our caller. */
+    void *volatile found = dlsym(RTLD_NEXT, name);
+    return found;
 }
 
 MCXT_EXPORT unsigned la_version(unsigned version)

@@ -12,6 +12,10 @@
 
 #define ZERO 0x40 /* jemalloc's flags */
 #define ALIGN_4096 12
+#define NO_CACHE 0x100
+#define ARENA(index) ((int)((index) + 1) << 20)
+
+#define JEMALLOC_SO "libjemalloc.so.2"
 
 /* Weak, as in programs that use jemalloc if it is there. */
 #define PROBED __attribute__((weak, visibility("default")))
@@ -22,6 +26,8 @@ PROBED size_t sallocx(const void *pointer, int flags);
 PROBED void dallocx(void *pointer, int flags);
 PROBED void sdallocx(void *pointer, size_t size, int flags);
 PROBED size_t nallocx(size_t size, int flags);
+PROBED void free_sized(void *pointer, size_t size);
+PROBED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 PROBED int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
 
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
@@ -111,6 +117,70 @@ static void jemalloc_serves_only_mallocx(void)
     EXPECT(!linked_jemalloc_serves(by_malloc) && linked_jemalloc_serves(by_mallocx));
 }
 
+static __typeof__(mallctl) *control;
+
+static unsigned arena_of(void *block)
+{
+    unsigned arena = 0;
+    EXPECT(control("arenas.lookup", &arena, &(size_t){sizeof arena}, &block, sizeof block) == 0);
+    return arena;
+}
+
+static void use_new_arena_of(void *jemalloc)
+{
+    control = symbol(jemalloc, "mallctl");
+    unsigned arena = 0;
+    EXPECT(control("arenas.create", &arena, &(size_t){sizeof arena}, NULL, 0) == 0);
+    int flags = ARENA(arena) | NO_CACHE;
+    for (size_t size = 1; size < 8 * MIB; size = size * 3 + 1) {
+        void *blocks[] = {mallocx(size, flags), malloc(size)};
+        EXPECT(arena_of(blocks[0]) == arena);
+        for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+            void *block = rallocx(memset(blocks[i], 'j', size), 5 * size, flags);
+            EXPECT(is_filled(block, size, 'j') && arena_of(block) == arena);
+            sdallocx(block, 5 * size, flags);
+        }
+    }
+
+    /* An arena can also be chosen for the thread, and then no flag names it. */
+    EXPECT(control("thread.arena", NULL, NULL, &arena, sizeof arena) == 0);
+    EXPECT(arena_of(mallocx(MIB, 0)) == arena);
+    extended_calls();
+}
+
+static void mallocx_uses_its_arena(void)
+{
+    use_new_arena_of(RTLD_DEFAULT);
+}
+
+static void jemalloc_may_come_and_go(void)
+{
+    void *earlier = mallocx(100, 0);
+    void *jemalloc = dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_LOCAL);
+    EXPECT(jemalloc != NULL);
+    control = symbol(jemalloc, "mallctl");
+    EXPECT(arena_of(mallocx(100, 0)) == 0);
+    use_new_arena_of(jemalloc);
+    dallocx(earlier, 0);
+    EXPECT(dlclose(jemalloc) == 0);
+    extended_calls();
+}
+
+static void jemallocs_handle_takes_any_block(void)
+{
+    void *jemalloc = dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_NOLOAD);
+    __typeof__(malloc) *allocate = symbol(jemalloc, "malloc");
+    __typeof__(realloc) *resize = symbol(jemalloc, "realloc");
+    __typeof__(malloc_usable_size) *measure = symbol(jemalloc, "malloc_usable_size");
+    __typeof__(free) *release = symbol(jemalloc, "free");
+    void *blocks[] = {strdup("text"), allocate(5)};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        void *block = resize(blocks[i], 5000);
+        EXPECT(measure(block) >= 5000);
+        release(block);
+    }
+}
+
 static void glibc_serves_malloc(void)
 {
     __typeof__(mallinfo2) *glibc_mallinfo2 = in_libc("mallinfo2");
@@ -140,13 +210,26 @@ static void arrays_grow(void)
     free(block);
 }
 
+static void sized_frees_release(void)
+{
+    size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < 1000; i++) {
+        free_sized(malloc(5000), 5000);
+        free_aligned_sized(aligned_alloc(64, 6400), 64, 6400);
+    }
+    free_sized(NULL, 0);
+    EXPECT(mallinfo2().uordblks < before + MIB);
+}
+
 static void interposer_sees_each_call_once(void)
 {
     volatile unsigned long *calls = symbol(RTLD_DEFAULT, "interposed_calls");
     unsigned long before = *calls;
     free(malloc(100));
     sdallocx(malloc(100), 100, 0);
-    EXPECT(*calls == before + 4);
+    free_sized(malloc(100), 100);
+    free_aligned_sized(malloc(128), 16, 128);
+    EXPECT(*calls == before + 8);
 }
 
 static void trade_with(void *plugin)
@@ -177,7 +260,7 @@ static void deepbind_by_dlmopen(void)
 static void plain_dlopen_leaves_libc_alone(void)
 {
     trade_with(dlopen(PLUGIN, RTLD_NOW));
-    EXPECT(in_libc("free") != symbol(RTLD_DEFAULT, "free"));
+    EXPECT(in_libc("malloc") != symbol(RTLD_DEFAULT, "malloc"));
     EXPECT(!dlopen("no-such-library.so", RTLD_NOW) && strstr(dlerror(), "no-such-library.so"));
 }
 
@@ -193,7 +276,7 @@ static void deepbind_loads_when_libc_cannot_be_written(void)
     };
     EXPECT(install_filter(rules, COUNT_OF(rules)));
     void *plugin = dlopen(PLUGIN, RTLD_NOW | RTLD_DEEPBIND);
-    EXPECT(plugin && in_libc("free") != symbol(RTLD_DEFAULT, "free"));
+    EXPECT(plugin && in_libc("malloc") != symbol(RTLD_DEFAULT, "malloc"));
     void *(*trade)(void *) = symbol(plugin, "plugin_trade");
     free(trade(NULL));
 }
@@ -211,6 +294,10 @@ static const struct {
     SCENARIO(jemalloc_is_not_advertised),
     SCENARIO(jemalloc_serves_malloc),
     SCENARIO(jemalloc_serves_only_mallocx),
+    SCENARIO(mallocx_uses_its_arena),
+    SCENARIO(jemalloc_may_come_and_go),
+    SCENARIO(jemallocs_handle_takes_any_block),
+    SCENARIO(sized_frees_release),
     SCENARIO(glibc_serves_malloc),
     SCENARIO(glibc_gets_its_blocks_back),
     SCENARIO(arrays_grow),

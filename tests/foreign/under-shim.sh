@@ -38,34 +38,48 @@ fi
 
 for each in $policies; do
     for name in extended_calls jemalloc_is_not_advertised glibc_gets_its_blocks_back \
+        sized_frees_release \
         deepbind_by_dlopen deepbind_by_dlmopen plain_dlopen_leaves_libc_alone \
         deepbind_loads_when_libc_cannot_be_written; do
         try "$each" "$shim" "$name"
     done
-    for interposer in by_alias by_next own_heap; do
+    for interposer in by_alias by_next by_handle own_heap; do
         try "$each" "$libs/$interposer.so $shim" interposer_sees_each_call_once
     done
     try "$each" "$shim $libs/by_alias.so" glibc_gets_its_blocks_back
     try "$each" "$shim $libs/by_next.so" deepbind_by_dlopen
+    try "$each" "$shim $libs/by_handle.so" deepbind_by_dlopen
+    try "$each" "$shim $libs/by_handle.so" glibc_gets_its_blocks_back
     try "$each" "libc.so.6 $shim" extended_calls
 
     for library in libjemalloc.so.2 libmimalloc.so.2 libtcmalloc_minimal.so.4; do
         installed $library || continue
-        for name in extended_calls arrays_grow deepbind_by_dlopen; do
+        for name in extended_calls arrays_grow sized_frees_release deepbind_by_dlopen; do
             try "$each" "$shim $library" "$name"
         done
     done
 done
 
 try system "$shim" glibc_serves_malloc
-try system "$shim $libs/by_alias.so" interposer_sees_each_call_once
-try system "$shim $libs/by_next.so" interposer_sees_each_call_once
+for interposer in by_alias by_next by_handle; do
+    try system "$shim $libs/$interposer.so" interposer_sees_each_call_once
+    try system "$shim $libs/$interposer.so" extended_calls MCXT_CHECK=1
+done
 
 if installed libjemalloc.so.2; then
     try system "$shim libjemalloc.so.2" jemalloc_serves_malloc
     try auto "$shim libjemalloc.so.2" jemalloc_serves_only_mallocx
     try auto "$shim libjemalloc.so.2" glibc_gets_its_blocks_back
     try system "$shim libc.so.6 libjemalloc.so.2" glibc_serves_malloc
-    try auto "$shim libc.so.6 libjemalloc.so.2" extended_calls
+    try auto "$shim libjemalloc.so.2" mallocx_uses_its_arena
+    for each in $policies; do
+        try "$each" "$shim libjemalloc.so.2" jemallocs_handle_takes_any_block
+        # Behind libc is where a jemalloc stands that only a library links.
+        for checks in 0 1; do
+            try "$each" "$shim libc.so.6 libjemalloc.so.2" mallocx_uses_its_arena MCXT_CHECK=$checks
+        done
+        # Debian's has more static TLS than dlopen() finds room for by default.
+        try "$each" "$shim" jemalloc_may_come_and_go GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192
+    done
 fi
 exit $failed

@@ -27,9 +27,9 @@ exported='malloc free calloc realloc memalign aligned_alloc posix_memalign vallo
     reallocarray malloc_usable_size malloc_trim mallopt mallinfo mallinfo2 malloc_stats malloc_info
     __libc_malloc __libc_free __libc_calloc __libc_realloc __libc_memalign __libc_valloc
     __libc_pvalloc __libc_mallopt __libc_mallinfo
-    mallocx rallocx xallocx sallocx dallocx sdallocx nallocx
+    free_sized free_aligned_sized mallocx rallocx xallocx sallocx dallocx sdallocx nallocx
     dlclose __register_atfork _exit _Exit'
-case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen" ;; esac
+case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen dlsym dlvsym" ;; esac
 same 'The exported names have changed.' "$(echo "$exported" | words)" \
     "$(nm -D --defined-only "$shim" | awk '{ print $3 }' | words)"
 
