@@ -2,6 +2,10 @@
 
 #include "holes.h"
 
+#ifndef MCXT_PAGED
+#include "aset_plain.h"
+#endif
+
 /* A block whose holes are all smaller counts as full.  The list is the only way back to it. */
 #define SMALLEST_LISTED_LOG2 (SOURCE_IS_PAGED ? 8 : 5)
 
@@ -221,6 +225,7 @@ static uint32_t find_divisible_hole(const struct block *block, uint32_t size)
 
 bool aset_open_cursor(struct aset *aset, uint32_t size)
 {
+    MCXT_ASSERT(aset->next == aset->end);
     struct block *block = aset->base.current;
     uint32_t hole = find_divisible_hole(block, size);
     if (hole) {
@@ -296,7 +301,7 @@ static bool is_sound(const struct block *block, uint32_t offset, bool follows_ho
 static bool is_bookkeeping(const struct block *block, uint32_t offset)
 {
     return (has_index(block) && offset == index_offset(block)) ||
-           at(block, offset) == (char *)((const struct aset *)block->context)->parked;
+           at(block, offset) == (char *)((const struct aset *)block->context)->freelists;
 }
 
 static void aset_walk(const struct block *block, struct walk *walk)
@@ -316,10 +321,10 @@ static void aset_walk(const struct block *block, struct walk *walk)
             return walk->complain(walk, "a chunk header was overwritten", at(block, offset));
         word = chunk_word(at(block, offset));
         holes += (word & CHUNK_FREE) != 0;
-        walk->parked_chunks += (word & CHUNK_PARKED) != 0;
+        walk->cached_chunks += (word & CHUNK_CACHED) != 0;
         if (word & CHUNK_FREE && offset + word_value(word) == top_of(block))
             walk->free_bytes += word_value(word); /* as a tail that was never cut is */
-        else if (word & (CHUNK_FREE | CHUNK_PARKED))
+        else if (word & (CHUNK_FREE | CHUNK_CACHED))
             walk_count_free(walk, word_value(word));
         else if (!is_bookkeeping(block, offset))
             walk_visit(walk, at(block, offset));
@@ -428,7 +433,19 @@ const struct context_methods aset_methods = {
     .vacate = aset_vacate,
     .visit_holes = aset_visit_holes,
 #else
+    .name = "aset",
+    .context_size = sizeof(struct aset),
+    .block_header_size = sizeof(struct block),
+    .max_chunk_size = ASET_MAX_CHUNK_SIZE,
+    .has_keeper = true,
+    .init = aset_init,
+    .alloc = aset_alloc,
+    .free = aset_free,
+    .is_empty = aset_block_is_empty,
+    .resize = aset_resize,
+    .flush = aset_flush,
     .format = aset_format,
     .walk = aset_walk,
+    .check = aset_check,
 #endif
 };

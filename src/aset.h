@@ -8,7 +8,7 @@
  * of a hole and all of the top are never read, so their pages can go back to the kernel.
  *
  * Sizes round only to the alignment.  Classes with a freelist each are faster, but a chunk that
- * waits on one pins its page.  So only a plain context has them, in front: see aset_front.h.
+ * waits on one pins its page.  So only a plain context has them: see aset_plain.h.
  */
 #ifndef MCXT_ASET_H
 #define MCXT_ASET_H
@@ -23,11 +23,11 @@ struct aset {
     struct mcxt_context base;
     struct block *lists[ASET_LISTS];
 
-    /* A plain context's front. */
+    /* Only a plain context uses the rest: see aset_plain.h. */
     uint32_t next; /* the cursor: a range of the current block, live to the block but not yet cut */
     uint32_t end;
-    void **parked;         /* the first chunk of each class */
-    uint32_t direct_frees; /* made while there was no such table */
+    void **freelists;      /* the first cached chunk of each size class */
+    uint32_t direct_frees; /* small frees that were merged for lack of freelists */
 };
 
 extern const struct context_methods aset_methods;

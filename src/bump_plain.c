@@ -1,28 +1,36 @@
 #include "bump_plain.h"
 
-/* At least, in a plain block. */
+#include "blocks_plain.h"
+
+/*
+ * A block never leaves its list before a reset, so it does without the `link` of struct block.
+ * Once it is no longer current, its `live` is the offset at which its chunks end.
+ */
+#define BLOCK_HEADER_SIZE offsetof(struct block, link)
+
+/* The unused tail of a block is lost, so a new one has room for this many of the request. */
 #define CHUNKS_PER_BLOCK 4
 
 _Static_assert(offsetof(struct bump, lists) == sizeof(struct mcxt_context), "lists come first");
+_Static_assert(sizeof(struct bump) <= 96 && BLOCK_HEADER_SIZE <= 24,
+               "a program may have thousands of contexts of 1 KiB");
 
 static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct bump *bump = (struct bump *)context;
-    if (unlikely(!context->current))
-        return NULL;
-    context->current->live = bump->next; /* in case it is about to be retired */
-    return bump_take_plain(bump, max_size(size, 1), alignment);
+    context->current->live = bump->next; /* in case the block is full and gets replaced */
+    return bump_alloc_fast(bump, max_size(size, 1), alignment);
 }
 
 static void bump_format(struct block *block)
 {
-    block->live = context_round(block->context, BUMP_PLAIN_HEADER);
+    block->live = context_round(block->context, BLOCK_HEADER_SIZE);
 }
 
 static void bump_walk(const struct block *block, struct walk *walk)
 {
     const struct bump *bump = (const struct bump *)block->context;
-    uint32_t offset = context_round(&bump->base, BUMP_PLAIN_HEADER);
+    uint32_t offset = context_round(&bump->base, BLOCK_HEADER_SIZE);
     uint32_t end = block_is_current(block) ? bump->next : block->live;
     if (end < offset || end > block->size)
         return walk->complain(walk, "a block header was overwritten", block);
@@ -60,10 +68,16 @@ static void bump_open_current(struct mcxt_context *context)
 const struct context_methods bump_methods = {
     .list_count = BUMP_LISTS,
     .carve = bump_carve,
-    .format = bump_format,
-    .walk = bump_walk,
     .find_block = context_never_reuse,
     .new_block = bump_new_block,
     .open_current = bump_open_current,
     .choose_list = block_always_full,
+    .name = "bump",
+    .context_size = sizeof(struct bump),
+    .block_header_size = BLOCK_HEADER_SIZE,
+    .max_chunk_size = DEFAULT_MAX_CHUNK_SIZE,
+    .has_keeper = true,
+    .alloc = blocks_alloc,
+    .format = bump_format,
+    .walk = bump_walk,
 };

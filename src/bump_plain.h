@@ -1,5 +1,5 @@
 /*
- * bump, over a plain source: chunks of any size, laid down in order of birth, with no header.
+ * bump, over a plain source: chunks of any size, one after another, with no header.
  *
  * A chunk is nothing but its bytes, and only a reset releases it.
  */
@@ -17,14 +17,12 @@ struct bump {
     uint32_t end;
 };
 
-/* A plain block is its base without `link`.  Once it is not current, `live` is where it ends. */
-#define BUMP_PLAIN_HEADER offsetof(struct block, link)
-
 extern const struct context_methods bump_methods;
 
-/* From the current block of a plain context, or NULL.  `alignment` may be 1, for its own. */
-MCXT_FAST void *bump_take_plain(struct bump *bump, size_t size, size_t alignment)
+/* A chunk from the current block, or NULL.  An `alignment` of 1 asks for the context's own. */
+MCXT_FAST void *bump_alloc_fast(struct bump *bump, size_t size, size_t alignment)
 {
+    MCXT_ASSERT(bump->next <= bump->end && bump->end == bump->base.current->size);
     char *next = (char *)bump->base.current + bump->next;
     size_t gap = -(uintptr_t)next & (alignment - 1);
 
@@ -32,7 +30,7 @@ MCXT_FAST void *bump_take_plain(struct bump *bump, size_t size, size_t alignment
     if (unlikely(size - 1 >= bump->end - bump->next || gap > bump->end - bump->next - size))
         return NULL;
     bump->next = context_round(&bump->base, bump->next + gap + size);
-    return next + gap;
+    return not_null(next + gap);
 }
 
 #endif

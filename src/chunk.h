@@ -35,6 +35,7 @@ enum method_id {
     METHOD_DEDICATED = 6, /* a chunk too large for its context, with a block to itself */
     METHOD_BUMP = 7,
     METHOD_WRAPPED = 8, /* lies inside another chunk, to be aligned or guarded */
+    /* A new type takes an ID from 9 to 14. */
     METHOD_LIMIT = 16
 };
 
@@ -42,7 +43,7 @@ enum chunk_flag {
     CHUNK_FREE = 1 << 4,
     CHUNK_AFTER_HOLE = 1 << 5, /* aset: the chunk before this one is free */
     CHUNK_PACKED = 1 << 6,
-    CHUNK_PARKED = 1 << 7 /* aset: freed, but kept whole for the next request of its size */
+    CHUNK_CACHED = 1 << 7 /* plain aset: freed, but on a freelist and not yet merged */
 };
 
 #define CHUNK_HEADER ((uint32_t)sizeof(uint64_t))

@@ -30,6 +30,14 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+/* Tells the compiler that a pointer is not NULL, so that an inlining caller need not test it. */
+MCXT_FAST void *not_null(void *pointer)
+{
+    if (!pointer)
+        __builtin_unreachable();
+    return pointer;
+}
+
 static inline bool is_power_of_two(size_t value)
 {
     return value != 0 && (value & (value - 1)) == 0;

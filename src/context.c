@@ -34,6 +34,8 @@ const struct context_methods *const context_method_table[METHOD_LIMIT] = {
 void context_init(struct mcxt_context *context, enum method_id method, size_t min_block,
                   size_t max_block)
 {
+    MCXT_ASSERT(method < METHOD_LIMIT && context_method_table[method]);
+    MCXT_ASSERT(min_block > 0 && min_block <= max_block);
     context->method = (uint8_t)method;
     context->min_block_log2 = highest_bit(min_block);
     context->max_block_log2 = (uint8_t)highest_bit(max_block);
@@ -51,6 +53,7 @@ size_t context_next_block_size(const struct mcxt_context *context, size_t needed
 static struct block *block_init(struct block *block, struct mcxt_context *context, size_t size)
 {
     if (block) {
+        MCXT_ASSERT(size > 0 && size <= UINT32_MAX);
         *block = (struct block){.size = (uint32_t)size, .context = context};
         context->held_bytes += size;
     }
@@ -88,6 +91,8 @@ struct block *block_acquire_packed(struct mcxt_context *context, size_t size, si
 void block_release(struct block *block)
 {
     struct mcxt_context *context = block->context;
+    MCXT_ASSERT(!block_is_current(block));
+    MCXT_ASSERT(context->held_bytes >= block->size);
     block_unfile(block);
     context->held_bytes -= block->size;
     source_release(block, block->size);
@@ -95,33 +100,44 @@ void block_release(struct block *block)
 
 void block_move(struct block *block, struct mcxt_context *to)
 {
+    MCXT_ASSERT(!block_is_current(block));
+    MCXT_ASSERT(context_methods(to) == context_methods(block->context));
     block->context->held_bytes -= block->size;
     block->context = to;
     to->held_bytes += block->size;
     block_file(block);
 }
 
-void block_unfile(struct block *block)
+MCXT_FAST void unlink_block(struct block *block)
 {
-    if (!context_blocks_have_link(block->context) || !block->link)
+    if (!block->link)
         return;
+    MCXT_ASSERT(*block->link == block);
     *block->link = block->next;
     if (block->next)
         block->next->link = block->link;
     block->link = NULL;
 }
 
+void block_unfile(struct block *block)
+{
+    if (context_blocks_have_link(block->context))
+        unlink_block(block);
+}
+
 void block_file_on(struct block *block, unsigned list)
 {
+    MCXT_ASSERT(!block_is_current(block));
+    MCXT_ASSERT(list < context_methods(block->context)->list_count);
     struct block **head = &context_lists(block->context)[list];
-    block_unfile(block);
+    if (context_blocks_have_link(block->context)) {
+        unlink_block(block);
+        block->link = head;
+        if (*head)
+            (*head)->link = &block->next;
+    }
     block->next = *head;
     *head = block;
-    if (!context_blocks_have_link(block->context))
-        return;
-    block->link = head;
-    if (block->next)
-        block->next->link = &block->next;
 }
 
 void block_file(struct block *block)
@@ -132,6 +148,7 @@ void block_file(struct block *block)
 struct block *context_switch_block(struct mcxt_context *context, struct block *block)
 {
     struct block *retired = context->current;
+    MCXT_ASSERT(!block || (block->context == context && block != retired));
     if (block)
         block_unfile(block);
     context->current = block;

@@ -38,7 +38,7 @@ struct mcxt_context {
     uint8_t method;
     uint8_t alignment_mask;
     uint8_t min_block_log2 : 5;
-    bool has_extras : 1; /* this and the next two: see library/node.h */
+    bool has_extras : 1; /* this and the next two: see context_plain.h */
     bool is_limited : 1;
     bool fills_with_junk : 1;
     uint8_t max_block_log2;
@@ -95,10 +95,10 @@ typedef void hole_visitor(uint32_t start, uint32_t end, void *argument);
 struct walk {
     const struct mcxt_context *context;
     const char *block_end;
-    size_t live_chunks; /* a bump block counts as one, unless its chunks are visited */
+    size_t live_chunks; /* without headers or a visitor, a block in use counts as one */
     size_t free_chunks;
     size_t free_bytes;
-    size_t parked_chunks;
+    size_t cached_chunks;
     /* May be NULL.  Returns the size that was asked for, which a bump block does not know. */
     size_t (*visit)(struct walk *walk, char *chunk);
     void (*complain)(struct walk *walk, const char *fault, const void *address);
@@ -133,12 +133,41 @@ struct context_methods {
     /* Reports ranges whose contents the context will never read again. */
     void (*visit_holes)(struct block *block, hole_visitor *visit, void *argument);
 #else
-    /* For a plain source. */
+    /* For a plain source.  A method that is called optional may be NULL. */
+
+    const char *name;
+    uint32_t context_size;      /* of the type's struct */
+    uint32_t block_header_size; /* of struct block, or less: see context_blocks_have_link() */
+    uint32_t max_chunk_size;    /* a larger request gets a dedicated block */
+    bool has_keeper;            /* the first block is allocated with the context */
+    /* The creator gives a size for all chunks.  Larger requests are invalid, and no chunk moves. */
+    bool has_fixed_size;
+
+    /* Optional.  Sets up the type's struct, which a creation or a reset has just zeroed. */
+    void (*init)(struct mcxt_context *context);
+    /* NULL if out of memory.  `size` is within `chunk_limit`.  blocks_alloc() suits most types. */
+    void *(*alloc)(struct mcxt_context *context, size_t size);
+    /*
+     * Frees a live chunk, and passes a block that this empties to blocks_cache_empty() unless it
+     * is the current one.  NULL in a type whose chunks have no header and last until a reset.
+     * Such a type has no list of empty blocks.
+     */
+    void (*free)(struct block *block, void *chunk, uint64_t word);
+    /* Whether no chunk of the block is live.  Needed only with free(). */
+    bool (*is_empty)(const struct block *block);
+    /* Optional.  Resizes in place, or returns false.  By default a chunk stays if it has room. */
+    bool (*resize)(struct block *block, uint64_t word, size_t size);
+    /* Optional.  A chunk's size with its header, which by default is the value in its word. */
+    size_t (*chunk_space)(const struct block *block);
+    /* Optional.  Returns the freed chunks that the context has cached to their blocks. */
+    void (*flush)(struct mcxt_context *context);
 
     /* Lays out a block afresh, with nothing live. */
     void (*format)(struct block *block);
-    /* Counts and verifies.  Only reads, and trusts nothing. */
+    /* Counts and checks a block's chunks.  It only reads, and must survive a corrupt block. */
     void (*walk)(const struct block *block, struct walk *walk);
+    /* Optional.  Checks the context's own state, after a walk of all its blocks. */
+    void (*check)(const struct mcxt_context *context, struct walk *walk);
 #endif
 };
 
@@ -166,10 +195,15 @@ MCXT_FAST uint32_t context_round(const struct mcxt_context *context, size_t size
     return ((uint32_t)(size - 1) | (uint32_t)(context_alignment(context) - 1)) + 1;
 }
 
-/* A plain bump block never leaves its list alone, so its chunks start where `link` would be. */
+/* A plain type whose blocks stay on one list until a reset may put chunks where `link` would be. */
 MCXT_FAST bool context_blocks_have_link(const struct mcxt_context *context)
 {
-    return SOURCE_IS_PAGED || context->method != METHOD_BUMP;
+#ifdef MCXT_PAGED
+    (void)context;
+    return true;
+#else
+    return context_methods(context)->block_header_size == sizeof(struct block);
+#endif
 }
 
 MCXT_FAST bool block_is_current(const struct block *block)

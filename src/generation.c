@@ -59,6 +59,21 @@ static void generation_visit_holes(struct block *base, hole_visitor *visit, void
     visit(start, base->size, argument);
 }
 #else
+_Static_assert(sizeof(struct generation) <= 112 && sizeof(struct generation_block) <= 40,
+               "a program may have thousands of contexts of 1 KiB");
+
+/* There is never a listed block to go back to, so this is blocks_alloc() without that search. */
+static void *generation_alloc(struct mcxt_context *context, size_t size)
+{
+    void *chunk = generation_take(context, size, 1);
+    return chunk || !blocks_grow(context, size) ? chunk : generation_take(context, size, 1);
+}
+
+static bool generation_is_empty(const struct block *block)
+{
+    return ((const struct generation_block *)block)->top == GENERATION_FIRST_OFFSET;
+}
+
 static void generation_walk(const struct block *base, struct walk *walk)
 {
     const struct generation_block *block = (const struct generation_block *)base;
@@ -117,6 +132,14 @@ const struct context_methods generation_methods = {
     .vacate = generation_vacate,
     .visit_holes = generation_visit_holes,
 #else
+    .name = "generation",
+    .context_size = sizeof(struct generation),
+    .block_header_size = sizeof(struct block),
+    .max_chunk_size = DEFAULT_MAX_CHUNK_SIZE,
+    .has_keeper = true,
+    .alloc = generation_alloc,
+    .free = generation_free,
+    .is_empty = generation_is_empty,
     .format = generation_format,
     .walk = generation_walk,
 #endif

@@ -11,6 +11,10 @@
 
 #include "context.h"
 
+#ifndef MCXT_PAGED
+#include "blocks_plain.h"
+#endif
+
 #define GENERATION_LISTS (1 + EMPTY_LISTS)
 
 struct generation {
@@ -65,20 +69,20 @@ MCXT_FAST void *generation_take(struct mcxt_context *context, size_t size, size_
     return (char *)block + top + gap;
 }
 
-/* Frees into a plain block.  True if that has emptied it, and so rewound it. */
-MCXT_FAST bool generation_give_plain(struct generation_block *block, void *chunk, uint64_t word)
+#ifndef MCXT_PAGED
+/* The free method.  A block that this empties starts again from its first offset. */
+MCXT_FAST void generation_free(struct block *base, void *chunk, uint64_t word)
 {
+    struct generation_block *block = (struct generation_block *)base;
     chunk_set_word(chunk, word | CHUNK_FREE);
     block->freed += word_value(word);
+    MCXT_ASSERT(block->freed <= block->top);
     if (likely(block->freed != block->top))
-        return false;
+        return;
     block->freed = block->top = GENERATION_FIRST_OFFSET;
-    return true;
+    if (unlikely(!block_is_current(base)))
+        blocks_cache_empty(base);
 }
-
-static inline bool generation_is_empty(const struct block *block)
-{
-    return ((const struct generation_block *)block)->top == GENERATION_FIRST_OFFSET;
-}
+#endif
 
 #endif

@@ -154,6 +154,9 @@ MCXT_FAST void hole_insert(struct block *block, uint32_t hole, uint32_t size)
 {
     unsigned bin = hole_bin(block, size);
     uint32_t mask = link_mask(block), next = first_hole(block, bin);
+    MCXT_ASSERT(size >= CHUNK_MIN && size % CHUNK_GRANULE == 0);
+    MCXT_ASSERT(is_inside(block, hole) && hole + size <= top_of(block));
+    MCXT_ASSERT(bin < bins_needed(block->size) && next != hole);
     set_header(block, hole, size, CHUNK_FREE);
     *footer_before(block, hole + size) = size;
     *links_of(block, hole) = (struct hole_links){.next = next ^ mask, .previous = mask};
@@ -201,6 +204,7 @@ MCXT_FAST uint32_t hole_find(const struct block *block, uint32_t size)
         }
     }
     uint64_t larger = bins_above(occupied_bins(block), bin);
+    MCXT_ASSERT(!larger || first_hole(block, lowest_bit(larger)) != 0);
     return larger ? first_hole(block, lowest_bit(larger)) : 0;
 }
 
@@ -212,6 +216,7 @@ MCXT_FAST uint32_t hole_take(struct block *block, uint32_t hole, uint32_t size)
     if (unlikely((hole + room >= top_of(block) && !is_last) ||
                  *footer_before(block, hole + room) != room))
         hole_damaged(block, hole);
+    MCXT_ASSERT(size <= room);
     hole_remove(block, hole, room);
     if (room - size >= CHUNK_MIN) {
         hole_insert(block, hole + size, room - size);

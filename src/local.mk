@@ -14,27 +14,27 @@ paged_context_sources = $(context_sources) \
 	src/bump_packed.c src/bump_packed.h \
 	src/slab_packed.c src/slab_packed.h
 plain_context_sources = $(context_sources) \
+	src/aset_plain.c src/aset_plain.h \
+	src/blocks_plain.c src/blocks_plain.h \
 	src/bump_plain.c src/bump_plain.h \
+	src/context_plain.h \
 	src/slab_plain.c src/slab_plain.h
 
 # The public interface over them.
 library_sources = \
 	src/library/alloc.c \
-	src/library/aset_front.c src/library/aset_front.h \
-	src/library/blocks.c src/library/blocks.h \
+	src/library/annotate.c src/library/annotate.h \
 	src/library/buffer.c \
 	src/library/create.c \
 	src/library/dedicated.c src/library/dedicated.h \
 	src/library/dump.c \
 	src/library/fault.c src/library/fault.h \
-	src/library/marks.c src/library/marks.h \
-	src/library/node.h \
 	src/library/raw.c src/library/raw.h \
 	src/library/release.c \
+	src/library/source.c src/library/source.h \
 	src/library/strings.c \
-	src/library/supply.c src/library/supply.h \
-	src/library/survey.c src/library/survey.h \
-	src/library/tree.c \
+	src/library/tree.c src/library/tree.h \
+	src/library/walk.c src/library/walk.h \
 	src/library/wrapped.c src/library/wrapped.h
 
 library_map = src/library/libmcxt.map
@@ -77,5 +77,5 @@ libmcxt.o libmcxt-check.o:
 		$(foreach object,$^,$(call pic_object,$(object)))
 	$(AM_V_at)$(OBJCOPY) --wildcard -G 'mcxt_*' -G 'DW.ref.*' $@.all $@ && rm $@.all
 
-# It reads the memory that it has poisoned: see marks.h.  This has to come after the user's flags.
+# It reads the memory that it has poisoned: see annotate.h.  This has to come after the user's flags.
 src/libmcxt_check_la-%.lo src/library/libmcxt_check_la-%.lo: override CFLAGS += -fno-sanitize=address

@@ -1,4 +1,4 @@
-/* The public calls that make, resize, free and ask about chunks. */
+/* The public calls that allocate, resize, free and ask about chunks. */
 #include <errno.h>
 #include <string.h>
 
@@ -23,48 +23,43 @@ static bool is_valid(const mcxt_context *context, size_t size, size_t alignment,
 {
     if (size > (flags & MCXT_HUGE ? SIZE_MAX / 2 : MCXT_MAX_SIZE) || flags & ~KNOWN_FLAGS)
         return false;
-    return context->method != METHOD_SLAB ||
+    return !context_methods(context)->has_fixed_size ||
            raw_size_for(context, size, alignment) <= context->chunk_limit;
 }
 
 /* For a valid request.  NULL if out of memory. */
-static void *make_chunk(mcxt_context *context, size_t size, size_t alignment)
+static void *alloc_chunk(mcxt_context *context, size_t size, size_t alignment)
 {
-    if (!IS_CHECKING && context->method == METHOD_BUMP) {
-        /* No header follows it, so without a byte of its own it could be the next chunk. */
-        size = max_size(size, 1);
-        /* It is never resized, so it need not remember its alignment. */
-        void *taken = bump_take_plain((struct bump *)context, size, alignment);
-        if (taken)
-            return taken;
-    }
-    marks_mute();
+    /* With no header between chunks, one of size 0 could have the address of the next. */
+    if (!IS_CHECKING && size == 0 && !context_can_free(context))
+        size = 1;
+    annotate_ignore_begin();
     void *chunk = raw_alloc(context, raw_size_for(context, size, alignment));
     if (chunk && needs_wrapping(context, alignment))
-        chunk = wrapped_make(context, chunk, size, alignment);
-    marks_unmute();
+        chunk = wrapped_init(context, chunk, size, alignment);
+    annotate_ignore_end();
     return chunk;
 }
 
-static MCXT_SLOW void *alloc_any(mcxt_context *context, size_t size, size_t alignment,
-                                 unsigned flags)
+static MCXT_SLOW void *alloc_slow(mcxt_context *context, size_t size, size_t alignment,
+                                  unsigned flags)
 {
     if (!context)
         context_fault("no context to allocate in", context);
     alignment = max_size(alignment, context_alignment(context));
     if (!is_valid(context, size, alignment, flags))
-        return fault_fail(context, EINVAL, size, flags);
-    void *chunk = make_chunk(context, size, alignment);
+        return fault_fail_request(context, EINVAL, size, flags);
+    void *chunk = alloc_chunk(context, size, alignment);
     if (!chunk)
-        return fault_fail(context, ENOMEM, size, flags);
+        return fault_fail_request(context, ENOMEM, size, flags);
     return flags & MCXT_ZERO ? memset(chunk, 0, size) : chunk;
 }
 
 MCXT_FAST void *alloc(mcxt_context *context, size_t size, unsigned flags)
 {
-    void *chunk = IS_CHECKING || flags & ~KNOWN_FLAGS ? NULL : raw_take(context, size);
+    void *chunk = IS_CHECKING || flags & ~KNOWN_FLAGS ? NULL : raw_alloc_fast(context, size);
     if (unlikely(!chunk))
-        return alloc_any(context, size, 1, flags);
+        return alloc_slow(context, size, 1, flags);
     return flags & MCXT_ZERO ? memset(chunk, 0, size) : chunk;
 }
 
@@ -83,7 +78,7 @@ void *mcxt_alloc_with(mcxt_context *context, size_t size, unsigned flags)
     return alloc(context, size, flags);
 }
 
-/* SIZE_MAX is never a valid size. */
+/* An overflow gives SIZE_MAX, which is never a valid size. */
 static size_t array_size(size_t count, size_t size)
 {
     size_t product;
@@ -98,49 +93,54 @@ void *mcxt_alloc_array(mcxt_context *context, size_t count, size_t size, unsigne
 void *mcxt_alloc_aligned(mcxt_context *context, size_t size, size_t alignment, unsigned flags)
 {
     if (!is_power_of_two(alignment) || alignment >= ALIGNMENT_LIMIT)
-        return fault_fail(context, EINVAL, size, flags);
-    return alloc_any(context, size, alignment, flags);
+        return fault_fail_request(context, EINVAL, size, flags);
+    bool may_be_fast = !IS_CHECKING && context && !(flags & ~KNOWN_FLAGS);
+    void *chunk = may_be_fast ? raw_alloc_aligned_fast(context, size, alignment) : NULL;
+    if (!chunk)
+        return alloc_slow(context, size, alignment, flags);
+    return flags & MCXT_ZERO ? memset(chunk, 0, size) : chunk;
 }
 
 static struct chunk_view view_of(const void *chunk)
 {
-    marks_mute();
+    annotate_ignore_begin();
     struct chunk_view view = wrapped_view(chunk);
-    marks_unmute();
+    annotate_ignore_end();
     return view;
 }
 
-static MCXT_SLOW void free_any(void *chunk)
+static MCXT_SLOW void free_slow(void *chunk)
 {
-    marks_mute();
+    annotate_ignore_begin();
     struct chunk_view view = wrapped_view(chunk);
     wrapped_free(chunk, &view);
-    marks_unmute();
+    annotate_ignore_end();
 }
 
 void mcxt_free(void *chunk)
 {
-    if (likely(chunk) && (IS_CHECKING || unlikely(!raw_give(chunk))))
-        free_any(chunk);
+    if (likely(chunk) && (IS_CHECKING || unlikely(!raw_free_fast(chunk))))
+        free_slow(chunk);
 }
 
 /*
- * A checking build moves every chunk that it can, to show up whoever kept the old pointer.
- * Any chunk may stay where it is if it is large enough and there is no memory to move it to.
+ * A checking build moves every chunk that it can, to expose code that keeps the old pointer.  If
+ * there is no memory to move a chunk to, it stays where it is, provided that it has room.
  */
 void *mcxt_realloc_with(void *chunk, size_t size, unsigned flags)
 {
     struct chunk_view view = view_of(chunk);
     if (flags & MCXT_ZERO || !is_valid(view.context, size, view.alignment, flags))
-        return fault_fail(view.context, EINVAL, size, flags);
+        return fault_fail_request(view.context, EINVAL, size, flags);
     void *moved = view.is_wrapped ? NULL : raw_resize(chunk, size);
     if (moved)
         return moved;
-    bool is_settled = view.context->method == METHOD_SLAB;
-    moved = is_settled ? NULL : make_chunk(view.context, size, view.alignment);
+    if (!context_methods(view.context)->has_fixed_size)
+        moved = alloc_chunk(view.context, size, view.alignment);
     if (!moved)
-        return wrapped_resize(chunk, &view, size) ? chunk
-                                                  : fault_fail(view.context, ENOMEM, size, flags);
+        return wrapped_resize(chunk, &view, size)
+                   ? chunk
+                   : fault_fail_request(view.context, ENOMEM, size, flags);
     memcpy(moved, chunk, min_size(view.usable, size));
     mcxt_free(chunk);
     return moved;
@@ -176,8 +176,9 @@ size_t mcxt_usable_size(const void *chunk)
 
 size_t mcxt_chunk_space(const void *chunk)
 {
-    marks_mute();
-    size_t space = raw_space(wrapped_view(chunk).raw);
-    marks_unmute();
+    annotate_ignore_begin();
+    const char *raw = wrapped_view(chunk).raw;
+    size_t space = raw_space(chunk_block(raw, chunk_word(raw)), chunk_word(raw));
+    annotate_ignore_end();
     return space;
 }

@@ -1,10 +1,11 @@
-/* The public calls that make contexts. */
+/* The public calls that create contexts. */
 #include <errno.h>
 #include <string.h>
 
-#include "blocks.h"
 #include "fault.h"
-#include "supply.h"
+#include "raw.h"
+#include "source.h"
+#include "tree.h"
 #include "wrapped.h"
 
 #define DEFAULT_MIN_BLOCK (8 * KIB)
@@ -12,17 +13,16 @@
 #define SMALLEST_KEEPER 96
 #define LARGEST_OPTION (1024 * MIB)
 
-/* A header has 24 bits for a size.  Larger blocks would only waste more. */
+/* A hole may span a block, and its header has 24 bits for its size. */
 #define LARGEST_BLOCK (8 * MIB)
 
-/* A chunk over this fraction of the largest block would waste too much of one's tail. */
+/* A chunk over this fraction of the largest block could leave too long a tail unused. */
 #define CHUNK_LIMIT_DIVISOR 8
 
-/* Past these a block of its own is as cheap, and goes back the moment that it is freed. */
-#define ASET_CHUNK_LIMIT (8 * KIB)
-#define CHUNK_LIMIT (64 * KIB)
-
-/* Fields that the caller does not know are 0.  Those that we do not know must be. */
+/*
+ * The caller may have been compiled with a shorter struct than ours, or a longer one.  Fields that
+ * it lacks count as 0.  Fields that we lack must be 0, since we could not honour them.
+ */
 static bool read_options(mcxt_options *options, const mcxt_options *given)
 {
     *options = (mcxt_options){0};
@@ -54,24 +54,25 @@ static bool are_valid(const mcxt_options *options)
            (!source || (source->acquire && source->release));
 }
 
-static size_t or_else(size_t value, size_t otherwise)
+static size_t size_or_default(size_t value, size_t otherwise)
 {
     return min_size(value ? value : otherwise, LARGEST_BLOCK);
 }
 
-static void fill_in_defaults(mcxt_options *options, enum method_id method,
+static void fill_in_defaults(mcxt_options *options, const struct context_methods *methods,
                              const mcxt_context *parent)
 {
-    size_t default_min = min_size(DEFAULT_MIN_BLOCK, or_else(options->max_block, LARGEST_BLOCK));
+    size_t default_min =
+        min_size(DEFAULT_MIN_BLOCK, size_or_default(options->max_block, LARGEST_BLOCK));
     if (options->limit)
         default_min = min_size(default_min, max_size(options->limit / 2, SMALLEST_BLOCK));
-    options->min_block = or_else(options->min_block, default_min);
-    options->max_block =
-        or_else(options->max_block, method == METHOD_SLAB ? options->min_block : LARGEST_BLOCK);
-    options->first_block = or_else(options->first_block, options->min_block);
-    options->alignment = or_else(options->alignment, CHUNK_ALIGNMENT);
+    options->min_block = size_or_default(options->min_block, default_min);
+    options->max_block = size_or_default(
+        options->max_block, methods->has_fixed_size ? options->min_block : LARGEST_BLOCK);
+    options->first_block = size_or_default(options->first_block, options->min_block);
+    options->alignment = size_or_default(options->alignment, CHUNK_ALIGNMENT);
     if (!options->source)
-        options->source = supply_source_of(parent);
+        options->source = source_of(parent);
 }
 
 static bool needs_extras(const mcxt_options *options)
@@ -79,32 +80,36 @@ static bool needs_extras(const mcxt_options *options)
     return options->source || options->limit || options->on_failure;
 }
 
-static size_t size_of_node(enum method_id method, const mcxt_options *options)
+static size_t allocation_size_for(const struct context_methods *methods,
+                                  const mcxt_options *options)
 {
-    size_t head = head_size(method, needs_extras(options));
-    if (method == METHOD_SLAB)
-        return head;
-    return max_size(align_down(options->first_block, CHUNK_ALIGNMENT), head + SMALLEST_KEEPER);
+    size_t header = context_header_size(methods, needs_extras(options));
+    if (!methods->has_keeper)
+        return header;
+    return max_size(align_down(options->first_block, CHUNK_ALIGNMENT), header + SMALLEST_KEEPER);
 }
 
-static uint32_t chunk_limit_for(const mcxt_context *context)
+static uint32_t chunk_limit_for(const mcxt_context *context, size_t chunk_size)
 {
+    const struct context_methods *methods = context_methods(context);
+    if (methods->has_fixed_size)
+        return (uint32_t)(chunk_size + WRAPPED_OVERHEAD);
     size_t limit = ((size_t)1 << context->max_block_log2) / CHUNK_LIMIT_DIVISOR;
-    return (uint32_t)min_size(limit,
-                              context->method == METHOD_ASET ? ASET_CHUNK_LIMIT : CHUNK_LIMIT);
+    return (uint32_t)min_size(limit, methods->max_chunk_size);
 }
 
-static void lay_out(mcxt_context *context, enum method_id method, size_t size,
-                    const mcxt_options *options)
+static void initialize(mcxt_context *context, enum method_id method, size_t size, size_t chunk_size,
+                       const mcxt_options *options)
 {
-    size_t head = head_size(method, needs_extras(options));
-    size_t header = method == METHOD_BUMP ? BUMP_PLAIN_HEADER : sizeof(struct block);
-    marks_context_made(context);
-    marks_block_taken(context, context, min_size(head + header, size), size);
-    memset(context, 0, head);
+    const struct context_methods *methods = context_method_table[method];
+    size_t header = context_header_size(methods, needs_extras(options));
+    annotate_context_created(context);
+    annotate_block_acquired(context, context, min_size(header + methods->block_header_size, size),
+                            size);
+    memset(context, 0, header);
     context_init(context, method, options->min_block, options->max_block);
     context->alignment_mask = (uint8_t)(options->alignment - 1);
-    context->chunk_limit = chunk_limit_for(context);
+    context->chunk_limit = chunk_limit_for(context, chunk_size);
     context->held_bytes = size;
     context->fills_with_junk = options->fill_with_junk != 0;
     context->has_extras = needs_extras(options);
@@ -118,43 +123,45 @@ static void lay_out(mcxt_context *context, enum method_id method, size_t size,
         };
     struct block *keeper = keeper_of(context);
     if (keeper) {
-        keeper->size = (uint32_t)(size - head);
+        keeper->size = (uint32_t)(size - header);
         keeper->context = context;
     }
-    marks_mute();
-    blocks_reset(context);
-    marks_unmute();
+    annotate_ignore_begin();
+    raw_reset(context);
+    annotate_ignore_end();
 }
 
+/* Calls the handler that the new context would have had: its own, or else an ancestor's. */
 static mcxt_context *fail(mcxt_context *parent, const mcxt_options *options, int error, size_t size)
 {
     if (!options->on_failure)
-        return fault_fail(parent, error, size, 0);
+        return fault_fail_request(parent, error, size, 0);
     errno = error;
     options->on_failure(parent, error, size, options->failure_argument);
     errno = error;
     return NULL;
 }
 
+/* `chunk_size` is for a type with a fixed size, and is otherwise 0. */
 static mcxt_context *create(enum method_id method, mcxt_context *parent, const char *name,
                             size_t chunk_size, const mcxt_options *given)
 {
     mcxt_options options;
     if (!read_options(&options, given) || !are_valid(&options) || chunk_size > MCXT_MAX_SIZE)
         return fail(parent, &options, EINVAL, chunk_size);
-    fill_in_defaults(&options, method, parent);
+    const struct context_methods *methods = context_method_table[method];
+    fill_in_defaults(&options, methods, parent);
 
-    size_t size = size_of_node(method, &options);
+    size_t size = allocation_size_for(methods, &options);
     bool is_within_limit = options.limit == 0 || size <= options.limit;
-    mcxt_context *context = is_within_limit ? supply_acquire(options.source, parent, size) : NULL;
+    mcxt_context *context =
+        is_within_limit ? source_acquire_from(options.source, parent, size) : NULL;
     if (!context)
         return fail(parent, &options, ENOMEM, size);
-    lay_out(context, method, size, &options);
-    if (method == METHOD_SLAB)
-        slab_set_chunk_size((struct slab *)context, chunk_size + WRAPPED_OVERHEAD);
+    initialize(context, method, size, chunk_size, &options);
     context->name = name;
     context->is_limited = options.limit || (parent && parent->is_limited);
-    node_link(context, parent);
+    tree_link(context, parent);
     return context;
 }
 

@@ -1,6 +1,6 @@
 #include "dedicated.h"
 
-#include "supply.h"
+#include "source.h"
 
 _Static_assert(sizeof(struct dedicated_block) % CHUNK_ALIGNMENT == 0, "the chunk follows at once");
 
@@ -26,11 +26,12 @@ void *dedicated_alloc(struct mcxt_context *context, size_t size)
 void *dedicated_resize(struct block *block, size_t size)
 {
     struct mcxt_context *context = block->context;
+    MCXT_ASSERT(block_is_dedicated(block));
     size_t old_size = block_bytes(block);
     size = block_size_for(size);
     block_unfile(block);
     struct dedicated_block *moved =
-        size <= PTRDIFF_MAX ? supply_resize(context, block, old_size, size) : NULL;
+        size <= PTRDIFF_MAX ? source_resize(context, block, old_size, size) : NULL;
     block_file_on(moved ? &moved->base : block, LIST_FULL);
     if (!moved)
         return NULL;
@@ -42,7 +43,9 @@ void *dedicated_resize(struct block *block, size_t size)
 void dedicated_release(struct block *block)
 {
     size_t size = block_bytes(block);
-    ((struct dedicated_block *)block)->word |= CHUNK_FREE; /* for as long as the source leaves it */
+    MCXT_ASSERT(block_is_dedicated(block) && block->context->held_bytes >= size);
+    /* This catches a second free, as long as the source has not overwritten the header. */
+    ((struct dedicated_block *)block)->word |= CHUNK_FREE;
     block_unfile(block);
     block->context->held_bytes -= size;
     source_release(block, size);

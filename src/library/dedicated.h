@@ -12,9 +12,10 @@ struct dedicated_block {
 
 #define DEDICATED_WORD word_make(METHOD_DEDICATED, 0, sizeof(struct dedicated_block))
 
+/* NULL if out of memory. */
 void *dedicated_alloc(struct mcxt_context *context, size_t size);
 
-/* Without a copy of ours, or else NULL. */
+/* By realloc().  NULL, with the chunk unchanged, if that fails or the source is not malloc. */
 void *dedicated_resize(struct block *block, size_t size);
 
 void dedicated_release(struct block *block);
@@ -24,7 +25,7 @@ static inline bool block_is_dedicated(const struct block *block)
     return block->size == 0;
 }
 
-/* Of any block. */
+/* The size of a block, whether it is dedicated or not. */
 static inline size_t block_bytes(const struct block *block)
 {
     return block_is_dedicated(block) ? ((const struct dedicated_block *)block)->size : block->size;

@@ -1,7 +1,7 @@
 /* The public calls that describe a tree for people. */
 #include "fault.h"
 
-/* Deeper lines give their depth as a number, so that a line has a bounded length. */
+/* A line deeper than this gives its depth as a number, so that its length is bounded. */
 #define MAX_INDENT 40
 #define COUNTED_LEVELS 64
 #define NAME_ROOM 101
@@ -11,7 +11,7 @@ struct dump {
     void (*take)(void *argument, const char *line);
     void *argument;
     size_t max_depth, max_children;
-    size_t shown[COUNTED_LEVELS]; /* of the children of the context that is open at each level */
+    size_t shown[COUNTED_LEVELS]; /* how many siblings have been printed at each level */
 };
 
 static void put_line(const struct dump *dump, size_t depth, const char *label,
@@ -30,15 +30,11 @@ static void put_line(const struct dump *dump, size_t depth, const char *label,
 
 static void put_context(const struct dump *dump, size_t depth, const mcxt_context *context)
 {
-    static const char *const types[METHOD_LIMIT] = {[METHOD_ASET] = "aset",
-                                                    [METHOD_GENERATION] = "generation",
-                                                    [METHOD_SLAB] = "slab",
-                                                    [METHOD_BUMP] = "bump"};
     char name[NAME_ROOM], identifier[NAME_ROOM], label[2 * NAME_ROOM + 32];
     snprintf(label, sizeof label, "%s%s%s (%s)", fault_printable(name, sizeof name, context->name),
              context->identifier ? " " : "",
              fault_printable(identifier, sizeof identifier, context->identifier),
-             types[context->method]);
+             context_methods(context)->name);
     mcxt_usage usage = MCXT_USAGE_INIT;
     mcxt_add_usage(context, &usage);
     put_line(dump, depth, label, &usage);
@@ -62,7 +58,7 @@ static void put_rest(const struct dump *dump, size_t depth, const mcxt_context *
     put_sum(dump, depth, "", "more ", &usage);
 }
 
-/* Below the levels that have a count, it goes back along the siblings. */
+/* Whether `max_children` siblings came before it.  Beyond COUNTED_LEVELS we count them anew. */
 static bool is_past_limit(struct dump *dump, size_t depth, const mcxt_context *context)
 {
     if (depth < COUNTED_LEVELS) {

@@ -19,7 +19,7 @@ void fault_warn(const mcxt_context *context, const char *fault, const void *addr
     errno = saved;
 }
 
-void *fault_fail(mcxt_context *context, int error, size_t size, unsigned flags)
+void *fault_fail_request(mcxt_context *context, int error, size_t size, unsigned flags)
 {
     const mcxt_context *owner = error == ENOMEM && flags & MCXT_NO_HANDLER ? NULL : context;
     while (owner && !(owner->has_extras && extras_of(owner)->on_failure))
@@ -31,6 +31,7 @@ void *fault_fail(mcxt_context *context, int error, size_t size, unsigned flags)
     return NULL;
 }
 
+/* In UTF-8. */
 static bool continues_character(char byte)
 {
     return ((unsigned char)byte & 0xC0) == 0x80;
@@ -43,6 +44,7 @@ const char *fault_printable(char *copy, size_t room, const char *text)
         length--;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)text[i];
+        /* The C1 control characters, U+0080 to U+009F, take two bytes. */
         bool is_c1 = byte == 0xC2 && i + 1 < length && ((unsigned char)text[i + 1] & 0xE0) == 0x80;
         copy[i] = (char)(byte < ' ' || byte == 0x7F || is_c1 ? '?' : byte);
         if (is_c1)

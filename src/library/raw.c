@@ -1,119 +1,66 @@
 #include "raw.h"
 
-#include "dedicated.h"
+#include <string.h>
 
-static void *alloc_in_blocks(mcxt_context *context, size_t size)
+#include "blocks_plain.h"
+#include "source.h"
+
+void raw_trim(mcxt_context *context)
 {
-    const struct context_methods *methods = context_methods(context);
-    size_t alignment = context_alignment(context);
-    void *chunk = methods->carve(context, size, alignment);
-    if (chunk)
-        return chunk;
-    struct block *block = methods->find_block(context, size, alignment);
-    if (block)
-        context_switch_block(context, block);
-    return block || blocks_grow(context, size) ? methods->carve(context, size, alignment) : NULL;
+    if (context_methods(context)->flush)
+        context_methods(context)->flush(context);
+    blocks_trim(context);
 }
 
-/* What a context keeps for its own use may be just what a limit or a source is short of. */
-static void *alloc_dedicated(mcxt_context *context, size_t size)
+/* If a limit or the source refuses, releasing what the context has cached may make enough room. */
+void *raw_alloc_dedicated(mcxt_context *context, size_t size)
 {
+    MCXT_ASSERT(!context_methods(context)->has_fixed_size);
     void *chunk = dedicated_alloc(context, size);
     if (chunk)
         return chunk;
     size_t held = context->held_bytes;
-    raw_flush(context);
-    blocks_trim(context);
+    raw_trim(context);
     return context->held_bytes < held ? dedicated_alloc(context, size) : NULL;
-}
-
-void *raw_alloc(mcxt_context *context, size_t size)
-{
-    if (size > context->chunk_limit)
-        return alloc_dedicated(context, size);
-    if (context->method == METHOD_ASET)
-        return aset_alloc((struct aset *)context, size);
-    return alloc_in_blocks(context, size);
-}
-
-static void refile_slab(struct slab_block *block)
-{
-    if (block->base.live == 0)
-        blocks_retire(&block->base);
-    else
-        block_file(&block->base);
-}
-
-/* The spare must not keep a block from draining. */
-void raw_refile_slab(struct slab_block *block)
-{
-    struct slab *slab = (struct slab *)block->base.context;
-    size_t offset = (uintptr_t)slab->spare - (uintptr_t)block;
-    if (offset <= block->base.size) {
-        slab->spare = NULL;
-        slab_give_plain(block, (uint32_t)offset);
-    }
-    refile_slab(block);
-}
-
-void raw_flush(mcxt_context *context)
-{
-    if (context->method == METHOD_ASET) {
-        aset_empty_front((struct aset *)context);
-    } else if (context->method == METHOD_SLAB && ((struct slab *)context)->spare) {
-        char *chunk = slab_take_spare((struct slab *)context);
-        struct slab_block *block = (struct slab_block *)raw_block(chunk, chunk_word(chunk));
-        if (slab_give_plain(block, word_distance(chunk_word(chunk))))
-            refile_slab(block);
-    }
-}
-
-struct block *raw_verify(const void *chunk)
-{
-    uint64_t word = chunk_word(chunk);
-    enum method_id method = word_method(word);
-    if ((word & ~(uint64_t)CHUNK_FREE) != DEDICATED_WORD &&
-        (!context_method_table[method] || method == METHOD_BUMP))
-        context_fault("invalid pointer", chunk);
-    if (word & (CHUNK_FREE | CHUNK_PARKED))
-        context_fault("chunk is already free", chunk);
-    if (word & CHUNK_PACKED)
-        context_fault("invalid pointer", chunk);
-    return raw_block(chunk, word);
-}
-
-void raw_free_slowly(void *chunk)
-{
-    struct block *block = raw_verify(chunk);
-    if (block_is_dedicated(block))
-        dedicated_release(block);
-    else
-        aset_free(block, chunk_word(chunk));
-}
-
-size_t raw_space(const void *chunk)
-{
-    uint64_t word = chunk_word(chunk);
-    const struct block *block = raw_block(chunk, word);
-    if (word_method(word) == METHOD_SLAB)
-        return slab_stride((const struct slab *)block->context);
-    return block_is_dedicated(block) ? block_bytes(block) : word_value(word);
-}
-
-size_t raw_usable_size(const void *chunk)
-{
-    bool is_dedicated = chunk_word(chunk) == DEDICATED_WORD;
-    return raw_space(chunk) - (is_dedicated ? sizeof(struct dedicated_block) : CHUNK_HEADER);
 }
 
 void *raw_resize(void *chunk, size_t size)
 {
     uint64_t word = chunk_word(chunk);
-    struct block *block = raw_block(chunk, word);
-    bool needs_own_block = size > block->context->chunk_limit;
+    struct block *block = chunk_block(chunk, word);
+    if (word == DEDICATED_WORD)
+        return size > block->context->chunk_limit ? dedicated_resize(block, size) : NULL;
+    if (methods_of(word)->resize)
+        return methods_of(word)->resize(block, word, size) ? chunk : NULL;
+    return size <= raw_usable_size(block, word) ? chunk : NULL;
+}
+
+static void release_unless_keeper(struct block *block, void *keeper)
+{
     if (block_is_dedicated(block))
-        return needs_own_block ? dedicated_resize(block, size) : NULL;
-    if (word_method(word) == METHOD_ASET)
-        return !needs_own_block && aset_resize(block, word, size) ? chunk : NULL;
-    return size <= raw_usable_size(chunk) ? chunk : NULL;
+        dedicated_release(block);
+    else if (block != keeper)
+        block_release(block);
+}
+
+void raw_reset(mcxt_context *context)
+{
+    const struct context_methods *methods = context_methods(context);
+    struct block *keeper = keeper_of(context), *current = context->current;
+    context->current = NULL;
+    context_visit_blocks(context, release_unless_keeper, keeper);
+    if (current)
+        release_unless_keeper(current, keeper);
+    MCXT_ASSERT(context->held_bytes == context_allocation_size(context));
+    memset(context + 1, 0, methods->context_size - sizeof *context);
+    if (methods->init)
+        methods->init(context);
+    if (!keeper)
+        return;
+    size_t header = methods->block_header_size;
+    clobber_freed((char *)keeper + header, keeper->size - header);
+    if (header == sizeof *keeper)
+        keeper->link = NULL;
+    methods->format(keeper);
+    context_switch_block(context, keeper);
 }

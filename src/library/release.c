@@ -1,8 +1,9 @@
 /* The public calls that reset and delete.  None recurses: a tree can be deeper than the stack. */
-#include "marks.h"
+#include "annotate.h"
 #include "raw.h"
-#include "supply.h"
-#include "survey.h"
+#include "source.h"
+#include "tree.h"
+#include "walk.h"
 
 void mcxt_on_reset(mcxt_context *context, mcxt_callback *callback)
 {
@@ -10,7 +11,7 @@ void mcxt_on_reset(mcxt_context *context, mcxt_callback *callback)
     context->callbacks = callback;
 }
 
-/* It is off the list first, so it runs once even if it jumps out. */
+/* The callback leaves the list first, so that it runs only once even if it throws or longjmps. */
 static void run_newest_callback(mcxt_context *context)
 {
     mcxt_callback *callback = context->callbacks;
@@ -21,32 +22,33 @@ static void run_newest_callback(mcxt_context *context)
 static void free_chunks(mcxt_context *context)
 {
     if (IS_CHECKING)
-        survey_check(context);
+        walk_check(context);
     context->identifier = NULL;
-    marks_context_reset(context);
-    marks_mute();
-    blocks_reset(context);
-    marks_unmute();
+    annotate_context_reset(context);
+    annotate_ignore_begin();
+    raw_reset(context);
+    annotate_ignore_end();
 }
 
 static void delete_leaf(mcxt_context *context)
 {
+    MCXT_ASSERT(!context->first_child && !context->callbacks);
     free_chunks(context);
     mcxt_context *parent = context->parent;
     if (mcxt_current() == context)
         mcxt_switch_to(parent);
-    node_unlink(context);
+    tree_unlink(context);
 
-    /* The source's description lies in the memory that is going back to it. */
-    const mcxt_source *source = supply_source_of(context);
+    /* The mcxt_source lies in the memory that we are about to release, so use a copy. */
+    const mcxt_source *source = source_of(context);
     mcxt_source copy = source ? *source : (mcxt_source){0};
-    size_t size = node_size(context);
-    marks_context_gone(context);
-    marks_open(context, size);
-    supply_release(source ? &copy : NULL, parent, context, size);
+    size_t size = context_allocation_size(context);
+    annotate_context_deleted(context);
+    annotate_undefined(context, size);
+    source_release_to(source ? &copy : NULL, parent, context, size);
 }
 
-/* Looks at the tree anew after each callback, since that may have changed it. */
+/* A callback may change the tree, so the loop reads the links again after each one. */
 void mcxt_delete_children(mcxt_context *top)
 {
     for (mcxt_context *context = top; top->first_child;) {
@@ -106,8 +108,7 @@ void mcxt_reset_children(mcxt_context *top)
 
 void mcxt_trim(mcxt_context *context)
 {
-    marks_mute();
-    raw_flush(context);
-    blocks_trim(context);
-    marks_unmute();
+    annotate_ignore_begin();
+    raw_trim(context);
+    annotate_ignore_end();
 }

@@ -44,7 +44,7 @@ char *mcxt_vprintf(mcxt_context *context, const char *format, va_list arguments)
     int length = vsnprintf(first, sizeof first, format, again);
     va_end(again);
     if (length < 0)
-        return fault_fail(context, EINVAL, 0, 0);
+        return fault_fail_request(context, EINVAL, 0, 0);
     if ((size_t)length < sizeof first)
         return copy(context, first, (size_t)length);
 

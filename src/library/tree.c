@@ -1,10 +1,13 @@
 /* The public calls that look at and rearrange the tree. */
-#include "supply.h"
+#include "tree.h"
+
+#include "source.h"
 
 static _Thread_local mcxt_context *current;
 
-void node_link(mcxt_context *context, mcxt_context *parent)
+void tree_link(mcxt_context *context, mcxt_context *parent)
 {
+    MCXT_ASSERT(!context->parent && !context->next_sibling && !context->link);
     if (!parent)
         return;
     context->parent = parent;
@@ -15,10 +18,11 @@ void node_link(mcxt_context *context, mcxt_context *parent)
     parent->first_child = context;
 }
 
-void node_unlink(mcxt_context *context)
+void tree_unlink(mcxt_context *context)
 {
     if (!context->parent)
         return;
+    MCXT_ASSERT(*context->link == context);
     *context->link = context->next_sibling;
     if (context->next_sibling)
         context->next_sibling->link = context->link;
@@ -26,7 +30,10 @@ void node_unlink(mcxt_context *context)
     context->link = NULL;
 }
 
-/* A leaf is spared the climb, so that a deep tree can be built by moving leaves. */
+/*
+ * Whether `context` is `top` or lies below it.  If `top` has no children we need not climb, which
+ * keeps it cheap to build a deep tree by moving leaves.
+ */
 static bool is_within(const mcxt_context *context, const mcxt_context *top)
 {
     while (context && context != top && top->first_child)
@@ -53,12 +60,12 @@ void mcxt_set_parent(mcxt_context *context, mcxt_context *parent)
         context_fault("a context cannot be its own ancestor", context);
     if (parent == former)
         return;
-    node_unlink(context);
-    node_link(context, parent);
+    tree_unlink(context);
+    tree_link(context, parent);
     if (is_limited(former) || is_limited(parent)) {
         size_t bytes = mcxt_subtree_bytes(context);
-        supply_charge(former, -bytes);
-        supply_charge(parent, bytes);
+        limits_charge(former, -bytes);
+        limits_charge(parent, bytes);
         inherit_limits(context);
     }
 }

@@ -10,10 +10,10 @@
 #ifndef MCXT_WRAPPED_H
 #define MCXT_WRAPPED_H
 
-#include "marks.h"
-#include "node.h"
+#include "annotate.h"
+#include "context_plain.h"
 
-/* What any chunk of the user's comes to. */
+/* What the headers say about a pointer from the program, whether it is wrapped or raw. */
 struct chunk_view {
     mcxt_context *context;
     char *raw;
@@ -22,25 +22,46 @@ struct chunk_view {
     bool is_wrapped;
 };
 
+/* Room for the record and the word, and for the sentinel. */
+#define WRAPPED_PREFIX 16
+#define WRAPPED_SUFFIX (IS_CHECKING ? 8 : 0)
+
 /* What a checking build adds to a chunk at its context's own alignment. */
-#define WRAPPED_OVERHEAD (IS_CHECKING ? 24 : 0)
+#define WRAPPED_OVERHEAD (IS_CHECKING ? WRAPPED_PREFIX + WRAPPED_SUFFIX : 0)
 
 /* Aborts unless the chunk is live. */
 struct chunk_view wrapped_view(const void *chunk);
 
-/* What to ask the type for.  `alignment` is at least the context's. */
-size_t wrapped_raw_size(const mcxt_context *context, size_t size, size_t alignment);
+/*
+ * The least distance from a raw chunk to the wrapped one.  The wrapped header records the alignment
+ * for when a resize moves the chunk.  One of a fixed size never moves, so if it happens to be
+ * aligned already it needs no such header.
+ */
+MCXT_FAST size_t wrapped_least_distance(const mcxt_context *context)
+{
+    if (!IS_CHECKING && context_methods(context)->has_fixed_size)
+        return 0;
+    return WRAPPED_PREFIX;
+}
 
-/* Makes the user's chunk inside a raw one of that size. */
-void *wrapped_make(mcxt_context *context, char *raw, size_t size, size_t alignment);
+/* The size of the raw chunk that a request needs.  `alignment` is at least the context's. */
+MCXT_FAST size_t wrapped_raw_size(const mcxt_context *context, size_t size, size_t alignment)
+{
+    MCXT_ASSERT(is_power_of_two(alignment) && alignment >= context_alignment(context));
+    size_t padding = alignment - context_alignment(context);
+    return wrapped_least_distance(context) + padding + size + WRAPPED_SUFFIX;
+}
 
-/* For any chunk: gives it a new size within its raw one, if that has room. */
+/* Lays out the program's chunk inside a raw one of that size, and returns it. */
+void *wrapped_init(mcxt_context *context, char *raw, size_t size, size_t alignment);
+
+/* Resizes a chunk, wrapped or not, within its raw one.  False if that has no room. */
 bool wrapped_resize(void *chunk, const struct chunk_view *view, size_t size);
 
 /* Checks the sentinel, and frees the raw chunk. */
 void wrapped_free(void *chunk, const struct chunk_view *view);
 
-/* For a walk through a checking build's blocks. */
+/* The visitor for a walk in a checking build.  It checks the record, the word and the sentinel. */
 size_t wrapped_visit(struct walk *walk, char *raw);
 
 #endif

@@ -1,5 +1,6 @@
-# Each test is compiled once, and linked with both builds of the library.
-library_tests = tests/library/release tests/library/checking \
+# Each test is compiled once, and linked with both builds of the library, and with a third that has
+# its assertions on.
+library_tests = tests/library/release tests/library/checking tests/library/debug \
 	tests/library/c99_release tests/library/c99_checking \
 	tests/library/cxx_release tests/library/cxx_checking
 library_scripts = tests/library/exports.sh tests/library/sanitizer.sh tests/library/valgrind.sh
@@ -23,11 +24,18 @@ library_test_sources = $(library_model_sources) tests/library/runner.c tests/lib
 	tests/library/test_types.c
 
 # The flags go on the objects, since with a program's own flags Automake would compile them twice.
-$(tests_library_release_OBJECTS): AM_CFLAGS += $(CHECK_CFLAGS)
+$(tests_library_debug_OBJECTS): AM_CFLAGS += $(CHECK_CFLAGS)
 tests_library_release_SOURCES = $(library_test_sources)
 tests_library_release_LDADD = libmcxt.la $(CHECK_LIBS)
 tests_library_checking_SOURCES = $(library_test_sources)
 tests_library_checking_LDADD = libmcxt-check.la $(CHECK_LIBS)
+
+check_LTLIBRARIES += tests/library/libdebug.la
+tests_library_libdebug_la_SOURCES = $(libmcxt_la_SOURCES)
+tests_library_libdebug_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_DEBUG
+tests_library_libdebug_la_CFLAGS = $(library_cflags)
+tests_library_debug_SOURCES = $(library_test_sources) tests/library/test_assertions.c
+tests_library_debug_LDADD = tests/library/libdebug.la $(CHECK_LIBS)
 
 $(tests_library_c99_release_OBJECTS): AM_CFLAGS += -std=c99 -pedantic-errors -U_GNU_SOURCE
 tests_library_c99_release_SOURCES = tests/library/from_c99.c

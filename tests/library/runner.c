@@ -1,6 +1,9 @@
 #include "runner.h"
 
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../suite.h"
@@ -59,9 +62,25 @@ size_t take_messages(const char *message)
     return count;
 }
 
+void expect_abort(void (*mistake)(void *), void *argument, const char *message)
+{
+    int status;
+    pid_t child = fork();
+    EXPECT(child >= 0);
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        mistake(argument);
+        _exit(0);
+    }
+    EXPECT(waitpid(child, &status, 0) == child);
+    ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT, "status %#x for \"%s\"",
+                  (unsigned)status, message);
+    EXPECT(take_messages(message) == 1);
+}
+
 int main(int argc, char **argv)
 {
-    /* The two programs differ only in their library, so a mistake in linking would go unseen. */
+    /* The programs differ only in their library, so a mistake in linking would go unseen. */
     if (argc < 1 || mcxt_is_checking_build() != !!strstr(basename(argv[0]), "checking")) {
         fputs("linked with the wrong build of the library\n", stderr);
         return EXIT_FAILURE;

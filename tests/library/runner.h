@@ -36,4 +36,7 @@ void capture_stderr(void);
 /* Takes the lines written since the last call.  Each must be the library's, and hold `message`. */
 size_t take_messages(const char *message);
 
+/* Makes the mistake in a child, which must abort with `message`.  Needs capture_stderr(). */
+void expect_abort(void (*mistake)(void *), void *argument, const char *message);
+
 #endif

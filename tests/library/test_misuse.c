@@ -1,29 +1,8 @@
 /* Mistakes that the library names, and the marks that a checking build leaves in memory. */
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "runner.h"
 
 #define OVERRUN "write past the end of a chunk"
 #define WIPED 0x7F
-
-static void expect_abort(void (*mistake)(void *), void *argument, const char *message)
-{
-    int status;
-    pid_t child = fork();
-    EXPECT(child >= 0);
-    if (child == 0) {
-        prctl(PR_SET_DUMPABLE, 0);
-        mistake(argument);
-        _exit(0);
-    }
-    EXPECT(waitpid(child, &status, 0) == child);
-    ck_assert_msg(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT, "status %#x for \"%s\"",
-                  (unsigned)status, message);
-    EXPECT(take_messages(message) == 1);
-}
 
 static void resize(void *chunk)
 {

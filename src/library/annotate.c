@@ -1,4 +1,4 @@
-#include "marks.h"
+#include "annotate.h"
 
 #ifdef MCXT_CHECKING
 
@@ -16,8 +16,9 @@ FROM_SANITIZER void __asan_poison_memory_region(const volatile void *start, size
 FROM_SANITIZER void __asan_unpoison_memory_region(const volatile void *start, size_t size);
 
 /*
- * A context's chunks are one pool, and its headers a second.  The leak checker passes over a
- * block that has a pool's chunk in it, and would otherwise not find the links to the other blocks.
+ * To Valgrind a context is two memory pools: one of chunks, and one of block headers, which this
+ * address names.  Its leak checker does not scan a block that contains a pool's chunk, so without
+ * the second pool it would miss the links from block to block.
  */
 #define HEADERS_OF(context) ((const char *)(context) + 1)
 
@@ -33,73 +34,73 @@ static void unpoison(void *start, size_t size)
         __asan_unpoison_memory_region(start, size);
 }
 
-void marks_mute(void)
+void annotate_ignore_begin(void)
 {
     VALGRIND(DISABLE_ERROR_REPORTING);
 }
 
-void marks_unmute(void)
+void annotate_ignore_end(void)
 {
     VALGRIND(ENABLE_ERROR_REPORTING);
 }
 
-void marks_context_made(const void *context)
+void annotate_context_created(const void *context)
 {
     VALGRIND(CREATE_MEMPOOL(context, 0, 0));
     VALGRIND(CREATE_MEMPOOL(HEADERS_OF(context), 0, 0));
 }
 
-void marks_context_reset(const void *context)
+void annotate_context_reset(const void *context)
 {
     VALGRIND(MEMPOOL_TRIM(context, context, 0));
 }
 
-void marks_context_gone(const void *context)
+void annotate_context_deleted(const void *context)
 {
     VALGRIND(DESTROY_MEMPOOL(context));
     VALGRIND(DESTROY_MEMPOOL(HEADERS_OF(context)));
 }
 
-void marks_block_taken(const void *context, void *block, size_t header, size_t size)
+void annotate_block_acquired(const void *context, void *block, size_t header, size_t size)
 {
     VALGRIND(MEMPOOL_ALLOC(HEADERS_OF(context), block, header));
-    marks_close((char *)block + header, size - header);
+    annotate_no_access((char *)block + header, size - header);
 }
 
-void marks_block_returned(const void *context, void *block, size_t size)
+void annotate_block_released(const void *context, void *block, size_t size)
 {
     VALGRIND(MEMPOOL_FREE(HEADERS_OF(context), block));
-    marks_open(block, size);
+    annotate_undefined(block, size);
 }
 
-void marks_chunk_made(const void *context, void *chunk, size_t size)
+void annotate_chunk_allocated(const void *context, void *chunk, size_t size)
 {
     VALGRIND(MEMPOOL_ALLOC(context, chunk, size));
     unpoison(chunk, size);
 }
 
-void marks_chunk_resized(const void *context, void *chunk, size_t old_size, size_t size)
+void annotate_chunk_resized(const void *context, void *chunk, size_t old_size, size_t size)
 {
     VALGRIND(MEMPOOL_CHANGE(context, chunk, chunk, size));
     if (size > old_size)
-        marks_open((char *)chunk + old_size, size - old_size);
+        annotate_undefined((char *)chunk + old_size, size - old_size);
     else
-        marks_close((char *)chunk + size, old_size - size);
+        annotate_no_access((char *)chunk + size, old_size - size);
 }
 
-void marks_chunk_freed(const void *context, void *chunk, size_t size)
+void annotate_chunk_freed(const void *context, void *chunk, size_t size)
 {
     VALGRIND(MEMPOOL_FREE(context, chunk));
     poison(chunk, size);
 }
 
-void marks_open(void *start, size_t size)
+void annotate_undefined(void *start, size_t size)
 {
     VALGRIND(MAKE_MEM_UNDEFINED(start, size));
     unpoison(start, size);
 }
 
-void marks_close(void *start, size_t size)
+void annotate_no_access(void *start, size_t size)
 {
     VALGRIND(MAKE_MEM_NOACCESS(start, size));
     poison(start, size);

@@ -1,35 +1,36 @@
-#include "survey.h"
+#include "walk.h"
 
 #include <string.h>
 
-#include "aset_front.h"
-#include "blocks.h"
+#include "blocks_plain.h"
 #include "dedicated.h"
 #include "fault.h"
+#include "tree.h"
 #include "wrapped.h"
 
-struct survey {
+/* The totals and the settings of a walk through one context. */
+struct context_walk {
     struct walk walk;
     size_t blocks, held_bytes, faults;
-    bool is_check;
+    bool prints_faults;
     bool stops_at_live;
 };
 
 static void complain(struct walk *walk, const char *fault, const void *address)
 {
-    struct survey *survey = CONTAINER_OF(walk, struct survey, walk);
-    survey->faults++;
-    if (survey->is_check)
+    struct context_walk *state = CONTAINER_OF(walk, struct context_walk, walk);
+    state->faults++;
+    if (state->prints_faults)
         fault_warn(walk->context, fault, address);
 }
 
-static void survey_block(struct survey *survey, const struct block *block, bool is_kept_empty)
+static void walk_block(struct context_walk *state, const struct block *block, bool is_cached_empty)
 {
-    struct walk *walk = &survey->walk;
-    survey->blocks++;
-    survey->held_bytes += block_bytes(block);
+    struct walk *walk = &state->walk;
+    state->blocks++;
+    state->held_bytes += block_bytes(block);
     walk->block_end = (const char *)block + block_bytes(block);
-    if (is_kept_empty)
+    if (is_cached_empty)
         walk->free_bytes += block->size - sizeof *block;
     else if (!block_is_dedicated(block))
         context_methods(walk->context)->walk(block, walk);
@@ -39,53 +40,55 @@ static void survey_block(struct survey *survey, const struct block *block, bool 
         complain(walk, "a chunk header was overwritten", (const struct dedicated_block *)block + 1);
 }
 
-static bool is_done(const struct survey *survey)
+static bool is_done(const struct context_walk *state)
 {
-    return survey->stops_at_live && survey->walk.live_chunks > 0;
+    return state->stops_at_live && state->walk.live_chunks > 0;
 }
 
-/* `link` is what should point to the block.  The sum of sizes also catches a list that loops. */
-static bool is_sound(struct survey *survey, const struct block *block, struct block *const *link)
+/* `link` is what should point to the block.  The test of its size also stops a list that loops. */
+static bool is_sound(struct context_walk *state, const struct block *block,
+                     struct block *const *link)
 {
-    const mcxt_context *context = survey->walk.context;
+    const mcxt_context *context = state->walk.context;
     bool is_sound = block->context == context &&
                     (!context_blocks_have_link(context) || block->link == link) &&
-                    block_bytes(block) <= context->held_bytes - survey->held_bytes;
+                    block_bytes(block) <= context->held_bytes - state->held_bytes;
     if (!is_sound)
-        complain(&survey->walk, "a block header was overwritten", block);
+        complain(&state->walk, "a block header was overwritten", block);
     return is_sound;
 }
 
-static void run(struct survey *survey, const mcxt_context *context)
+static void walk_context(struct context_walk *state, const mcxt_context *context)
 {
-    survey->walk.context = context;
-    survey->walk.complain = complain;
-    survey->held_bytes = head_size(context->method, context->has_extras);
-    marks_mute();
-    if (context->current && is_sound(survey, context->current, NULL))
-        survey_block(survey, context->current, false);
+    state->walk.context = context;
+    state->walk.complain = complain;
+    state->held_bytes = context_header_size(context_methods(context), context->has_extras);
+    annotate_ignore_begin();
+    if (context->current && is_sound(state, context->current, NULL))
+        walk_block(state, context->current, false);
     for (unsigned list = 0; list < context_methods(context)->list_count; list++) {
         struct block *const *link = &context_lists((mcxt_context *)context)[list];
-        for (; *link && !is_done(survey) && is_sound(survey, *link, link); link = &(*link)->next)
-            survey_block(survey, *link, list == empty_list(context));
+        bool is_cache = context_can_free(context) && list == empty_list(context);
+        for (; *link && !is_done(state) && is_sound(state, *link, link); link = &(*link)->next)
+            walk_block(state, *link, is_cache);
     }
-    marks_unmute();
+    annotate_ignore_end();
 }
 
-size_t survey_check(const mcxt_context *context)
+size_t walk_check(const mcxt_context *context)
 {
-    struct survey survey = {.is_check = true, .walk.visit = IS_CHECKING ? wrapped_visit : NULL};
-    run(&survey, context);
-    if (survey.faults > 0)
-        return survey.faults;
-    if (survey.held_bytes != context->held_bytes)
-        complain(&survey.walk, "the context miscounts its bytes", context);
-    marks_mute();
-    if (context->method == METHOD_ASET &&
-        !aset_parked_are((const struct aset *)context, survey.walk.parked_chunks))
-        complain(&survey.walk, "a list of free chunks is broken", context);
-    marks_unmute();
-    return survey.faults;
+    struct context_walk state = {.prints_faults = true,
+                                 .walk.visit = IS_CHECKING ? wrapped_visit : NULL};
+    walk_context(&state, context);
+    if (state.faults > 0)
+        return state.faults;
+    if (state.held_bytes != context->held_bytes)
+        complain(&state.walk, "the context miscounts its bytes", context);
+    annotate_ignore_begin();
+    if (context_methods(context)->check)
+        context_methods(context)->check(context, &state.walk);
+    annotate_ignore_end();
+    return state.faults;
 }
 
 static bool has_sound_links(const mcxt_context *context)
@@ -110,7 +113,7 @@ size_t mcxt_check(const mcxt_context *top)
             fault_warn(context, "the links of the tree are broken", context);
             return faults + 1;
         }
-        faults += survey_check(context);
+        faults += walk_check(context);
         if (!has_sound_limit(context)) {
             fault_warn(context, "a limit miscounts its bytes", context);
             faults++;
@@ -128,9 +131,9 @@ bool mcxt_is_empty(const mcxt_context *context)
 {
     if (context->first_child)
         return false;
-    struct survey survey = {.stops_at_live = true};
-    run(&survey, context);
-    return survey.walk.live_chunks == 0;
+    struct context_walk state = {.stops_at_live = true};
+    walk_context(&state, context);
+    return state.walk.live_chunks == 0;
 }
 
 size_t mcxt_held_bytes(const mcxt_context *context)
@@ -148,18 +151,18 @@ size_t mcxt_subtree_bytes(const mcxt_context *top)
 
 void mcxt_add_usage(const mcxt_context *context, mcxt_usage *usage)
 {
-    struct survey survey = {0};
-    run(&survey, context);
+    struct context_walk state = {0};
+    walk_context(&state, context);
 
     /* The caller's struct may be shorter than ours, or longer. */
     mcxt_usage sum = {0};
     size_t known = min_size(usage->struct_size, sizeof sum);
     memcpy(&sum, usage, known);
     sum.contexts++;
-    sum.blocks += survey.blocks;
+    sum.blocks += state.blocks;
     sum.held_bytes += context->held_bytes;
-    sum.free_bytes += survey.walk.free_bytes;
-    sum.free_chunks += survey.walk.free_chunks;
+    sum.free_bytes += state.walk.free_bytes;
+    sum.free_chunks += state.walk.free_chunks;
     memcpy(usage, &sum, known);
 }
 
