@@ -12,7 +12,8 @@ static int handler_calls;
 template <typename Exception, typename Body> static bool throws(Body body)
 {
     try {
-        body();
+        void *volatile object = body(); /* gcc 10 drops an allocation whose result is unused */
+        (void)object;
     } catch (const Exception &) {
         return true;
     }

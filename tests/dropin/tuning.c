@@ -91,6 +91,7 @@ CASE(mallinfo2_covers_other_threads, EXACT)
 
 CASE(mallinfo_agrees_with_mallinfo2, ALWAYS)
 {
+    mallinfo2(); /* Before glibc 2.33 this calls dlsym(), which may allocate the first time. */
     fill_4_mib(NULL);
     blocks[0] = malloc(40 * MIB);
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
