@@ -5,6 +5,8 @@
  *     PROGRAM CASE            one case
  *     PROGRAM CASE SETTING    the case itself, in this process, with the environment as it is
  *
+ * TEST_SETTINGS="auto live" leaves out the other settings.
+ *
  * A case passes if it returns and nothing was printed.  Reporting and measuring never allocate.
  */
 #ifndef TESTS_CASES_H

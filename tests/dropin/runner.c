@@ -125,9 +125,17 @@ static bool passes(const struct test_case *test, const struct variant *variant)
     return passed || skipped;
 }
 
+/* No setting's name is a part of another's. */
+static bool is_wanted(const struct variant *variant)
+{
+    const char *wanted = getenv("TEST_SETTINGS");
+    return !wanted || strstr(wanted, variant->name);
+}
+
 int main(int argc, char **argv)
 {
     unsigned tried = 0, failed = 0;
+    bool found = false;
     arguments = argv;
     for (const struct test_case *test = cases; test; test = test->next) {
         if (argc > 1 && strcmp(argv[1], test->name) != 0)
@@ -139,12 +147,15 @@ int main(int argc, char **argv)
                 return 0;
             }
             if (argc <= 2 && each->setting & test->settings & BUILT_IN) {
+                found = true;
+                if (!is_wanted(each))
+                    continue;
                 tried++;
                 failed += !passes(test, each);
             }
         }
     }
-    expect(tried, "no such case or setting\n");
+    expect(found, "no such case or setting\n");
     printf("%u of %u failed\n", failed, tried);
     return failed != 0;
 }
