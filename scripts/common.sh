@@ -96,7 +96,8 @@ download_packages() {
         options+=("$1" "$2")
         shift 2
     done
-    options+=(-o Dir::State="$folder" -o Dir::State::status="$folder/status" -o Dir::Cache="$folder")
+    options+=(-o Dir::State="$folder" -o Dir::State::status="$folder/status")
+    options+=(-o Dir::Cache="$folder")
     mkdir -p "$folder/lists/partial"
     : >"$folder/status"
     quietly apt-get "${options[@]}" update || true # as in install_packages

@@ -49,8 +49,9 @@ unpack_package() (
     echo "deb [signed-by=$keyring] $mirror $suite main" >sources.list
     download_packages "$apt" -o Dir::Etc::sourcelist="$apt/sources.list" \
         -o Dir::Etc::sourceparts=- "$package" || return
-    dpkg -x "$package"_*.deb "$folder" && dpkg-deb --field "$package"_*.deb Version >../version &&
-        rm -rf "$apt" && touch "$folder/complete"
+    dpkg -x "$package"_*.deb "$folder" || return
+    dpkg-deb --field "$package"_*.deb Version >"$folder/version"
+    rm -rf "$apt" && touch "$folder/complete"
 )
 
 # Usage: bootstrap_root FOLDER SUITE

@@ -25,4 +25,5 @@ done
 pivot_root . mnt
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umount --lazy /mnt
-env -i --default-signal PATH=$PATH HOME=/root LANG=C.UTF-8 ${http_proxy:+"http_proxy=$http_proxy"} "$@"
+env -i --default-signal PATH=$PATH HOME=/root LANG=C.UTF-8 \
+    ${http_proxy:+"http_proxy=$http_proxy"} "$@"

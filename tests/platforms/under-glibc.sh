@@ -18,12 +18,13 @@ own=$(dirname "$(realpath "$(ldd /bin/sh | awk '$1 == "libc.so.6" { print $3 }')
 
 # No program can start while the loader and libc are of different releases, so one process makes
 # all the mounts.
+table=$(mktemp)
 for file in "$folder"/*; do
     if [ -e "$own/${file##*/}" ]; then
         printf '%s\n' "$file" | sed 's/\\/\\134/g; s/ /\\040/g' | tr '\n' ' '
         echo "$own/${file##*/} none bind"
     fi
-done >"${table:=$(mktemp)}"
+done >"$table"
 mount --all --fstab "$table" || status=$?
 rm "$table"
 [ -z "${status-}" ] && exec "$@"
