@@ -1,24 +1,32 @@
 /*
- * dlsym() and dlvsym() can pass the shim by, and find the free() of glibc or of the system
- * allocator.  Foreign function interfaces do so whenever they ask a library's handle for free(),
- * and then hand it the blocks that the library took from the shim.
+ * Two kinds of symbol lookup pass the shim by, and find a free() that crashes on its blocks.
+ * Both follow a dlopen(), so that is when we change what libc's symbol table, in memory, names.
+ * If it cannot be changed, the library is loaded all the same, as under any other preloaded malloc.
  *
- * Such a lookup gets a stand-in, which gives the shim's blocks to the shim and all others to the
- * function that was found.  malloc() and its kin get none.  So a tracer that forwards to what it
- * has looked up never comes back to itself.
+ * - dlsym() on a library's handle, which is how foreign function interfaces find free().  Any
+ *   dlopen() puts stand-ins in the table, which give the shim's blocks to the shim and all others
+ *   to the original function.  malloc() and its kin get none, so a tracer that forwards to what it
+ *   has looked up never comes back to itself.
+ * - The references of a library opened with RTLD_DEEPBIND.  That flag puts the shim's own
+ *   functions in the table, so that the library allocates as the rest of the program does.
  *
- * Tracers and sanitizers call dlsym() before their wrappers can work.  So nothing on the way
- * through it calls a function by a name that they might wrap, strcmp() included.
+ * Wrapping dlsym() instead would crash an IFUNC resolver that calls it, since the loader runs
+ * those before it has relocated the shim.
  */
+#include <dlfcn.h>
+#include <errno.h>
 #include <malloc.h>
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "dispatch.h"
 #include "foreign/exports.h"
-#include "foreign/forward.h"
+#include "foreign/library_jemalloc.h"
 #include "foreign/system.h"
-#include "site/module_search.h"
+
+/* dlopen.S calls these, unseen by link-time optimisation, and jumps to the result. */
+__attribute__((used)) void *lookup_before_dlopen(int flags);
+__attribute__((used)) void *lookup_before_dlmopen(int flags);
 
 enum call {
     FREE,
@@ -28,11 +36,14 @@ enum call {
     CALL_COUNT
 };
 
-/* The first of these are in the order of `enum call`, and the rest are other names for them. */
+/*
+ * The calls that have stand-ins, in the order of `enum call`, and then other names for them.
+ * reallocarray() and the sized frees need no place here: libc's call the others by name.
+ */
 static const struct {
     char name[20];
     enum call call;
-} names[] = {
+} stand_in_names[] = {
     {"free", FREE},
     {"realloc", REALLOC},
     {"malloc_usable_size", USABLE_SIZE},
@@ -42,18 +53,23 @@ static const struct {
     {"__libc_realloc", REALLOC},
 };
 
+static const char allocating_names[][16] = {
+    "malloc",   "__libc_malloc",   "calloc",  "__libc_calloc",  "valloc",        "__libc_valloc",
+    "memalign", "__libc_memalign", "pvalloc", "__libc_pvalloc", "aligned_alloc", "posix_memalign",
+};
+
 enum owner {
     GLIBC,
     SYSTEM,
     SHIM
 };
 
-/* A call's entries are filled in before a stand-in for it is given out. */
-static void *_Atomic functions[CALL_COUNT][SHIM + 1];
+/* An owner's entries, and the shim's, are filled in before its stand-ins can be found. */
+static void *functions[SHIM + 1][CALL_COUNT];
 
-static void *function_for(enum call call, enum owner found, const void *pointer)
+static void *function_for(enum call call, enum owner owner, const void *pointer)
 {
-    return functions[call][pointer && shim_owns(pointer) ? SHIM : found];
+    return functions[pointer && shim_owns(pointer) ? SHIM : owner][call];
 }
 
 #define DEFINE_STAND_INS(prefix, owner)                                                            \
@@ -79,117 +95,92 @@ DEFINE_STAND_INS(for_system, SYSTEM)
  */
 static int for_glibc_trim(size_t pad)
 {
-    __typeof__(malloc_trim) *shims = functions[TRIM][SHIM];
-    __typeof__(malloc_trim) *glibcs = functions[TRIM][GLIBC];
+    __typeof__(malloc_trim) *shims = functions[SHIM][TRIM];
+    __typeof__(malloc_trim) *glibcs = functions[GLIBC][TRIM];
     int released = system_is_being_called() ? 0 : shims(pad);
     return glibcs(pad) | released;
 }
 
-/* The stand-in for a function that a lookup has found, or NULL if it needs none. */
-static void *stand_in_for(enum call call, const void *found)
+static void find_functions(enum owner owner, const struct link_map *module)
+{
+    for (size_t call = 0; call < CALL_COUNT; call++)
+        functions[owner][call] = exports_find(module, stand_in_names[call].name);
+}
+
+static void repoint_at_stand_ins(enum owner owner, const struct link_map *module)
 {
     static void *const stand_ins[SHIM][CALL_COUNT] = {
         [GLIBC] = {for_glibc_free, for_glibc_realloc, for_glibc_usable_size, for_glibc_trim},
         [SYSTEM] = {for_system_free, for_system_realloc, for_system_usable_size, NULL},
     };
-    const char *name = names[call].name;
-    functions[call][GLIBC] = exports_find(exports_libc(), name);
-    functions[call][SYSTEM] = system_next(name);
-    functions[call][SHIM] = exports_find(exports_shim(), name);
-    if (!found || !functions[call][SHIM])
-        return NULL;
-    if (found == functions[call][GLIBC])
-        return stand_ins[GLIBC][call];
-    return found == functions[call][SYSTEM] ? stand_ins[SYSTEM][call] : NULL;
-}
-
-/* CALL_COUNT for a name that has no stand-in. */
-static enum call call_named(const char *name)
-{
-    for (size_t i = 0; name && i < COUNT_OF(names); i++) {
-        size_t same = 0;
-        while (name[same] && name[same] == names[i].name[same])
-            same++;
-        if (name[same] == names[i].name[same])
-            return names[i].call;
+    find_functions(owner, module);
+    for (size_t i = 0; i < COUNT_OF(stand_in_names); i++) {
+        enum call call = stand_in_names[i].call;
+        /* A wrapper may define free() and __libc_free() apart, and the stand-in calls only one. */
+        const void *named = exports_find(module, stand_in_names[i].name);
+        bool is_distinct = named && named != functions[owner][call];
+        if (functions[owner][call] && stand_ins[owner][call] && !is_distinct)
+            exports_repoint(module, stand_in_names[i].name, stand_ins[owner][call]);
     }
-    return CALL_COUNT;
 }
 
-static void *identity(void *answer)
+static void install_stand_ins(void)
 {
-    return answer;
+    find_functions(SHIM, exports_shim());
+    repoint_at_stand_ins(GLIBC, exports_libc());
+    if (system_module() != exports_libc())
+        repoint_at_stand_ins(SYSTEM, system_module());
 }
 
-/* Answers with the stand-in if there is one, and otherwise leaves the lookup to `next`. */
-static struct forward conclude(void *stand_in, void *next, void *handle)
+static void repoint_at_shim(const char *name)
 {
-    return stand_in ? (struct forward){identity, (uintptr_t)stand_in}
-                    : (struct forward){next, (uintptr_t)handle};
+    void *ours = exports_find(exports_shim(), name);
+    if (ours)
+        exports_repoint(exports_libc(), name, ours);
 }
 
-static void *next_function(void *_Atomic *known, const char *name)
+static void prepare_for_deepbind(void)
 {
-    void *function = *known;
-    if (!function)
-        *known = function = system_next(name);
-    return function;
-}
+    /* Those that take a block come first, so no block is made that they could not take. */
+    for (size_t i = 0; i < COUNT_OF(stand_in_names); i++)
+        repoint_at_shim(stand_in_names[i].name);
+    for (size_t i = 0; i < COUNT_OF(allocating_names); i++)
+        repoint_at_shim(allocating_names[i]);
 
-/*
- * What dlsym(RTLD_NEXT, name) finds for this caller, or NULL if that is not certain.  The loader
- * cannot be asked, since it would answer for the shim.  A later module searches the dependencies
- * of some library, which are not known here: but they give libc's if there is no other to give.
- */
-static void *next_for_caller(const char *name, const void *caller)
-{
-    const struct link_map *module = module_search_at(caller);
-    if (!module)
-        return NULL;
-    if (exports_is_permanent(module))
-        return exports_find_from(exports_successor(module), name);
-    return module_search_definer(name, exports_program(), module)
-               ? NULL
-               : exports_find(exports_libc(), name);
-}
-
-/* deepbind.c may have made libc's table name the shim's functions, and the loader's answer safe. */
-static bool libc_is_repointed(__typeof__(dlsym) *next)
-{
-    return next(RTLD_NEXT, "__libc_free") == exports_find(exports_shim(), "free");
-}
-
-/* Before a stand-in is given, a real lookup has succeeded, which leaves dlerror() as it should. */
-struct forward before_dlsym(void *handle, const char *name, uintptr_t unused, const void *caller)
-{
-    (void)unused;
-    static void *_Atomic known;
-    __typeof__(dlsym) *next = next_function(&known, "dlsym");
-    enum call call = handle == RTLD_DEFAULT ? CALL_COUNT : call_named(name);
-    if (call == CALL_COUNT)
-        return conclude(NULL, next, handle);
-
-    void *found = handle == RTLD_NEXT ? next_for_caller(name, caller) : next(handle, name);
-    void *stand_in = stand_in_for(call, found);
-    if (stand_in && handle == RTLD_NEXT && libc_is_repointed(next))
-        stand_in = NULL;
-    return conclude(stand_in, next, handle);
+    /* An interposer between the shim and libc would look for libc's and be sent back to us. */
+    if (system_next("dlclose") == exports_find(exports_libc(), "dlclose"))
+        repoint_at_shim("dlclose");
 }
 
 /*
- * The shim's names have no version, so dlvsym() passes them by from anywhere.  If the first
- * definition with that version is libc's, it is also the next for any caller that has a next.
+ * A tracer may be calling dlopen() to find the very pthread_once() that it wraps, so this calls
+ * libc's own.  Before glibc 2.34 libc has none.
  */
-struct forward before_dlvsym(void *handle, const char *name, const char *version)
+static void run_once(pthread_once_t *once, void function(void))
 {
-    static void *_Atomic known;
-    __typeof__(dlvsym) *next = next_function(&known, "dlvsym");
-    enum call call = call_named(name);
-    if (call == CALL_COUNT)
-        return conclude(NULL, next, handle);
+    __typeof__(pthread_once) *libcs = exports_find(exports_libc(), "pthread_once");
+    (libcs ? libcs : pthread_once)(once, function);
+}
 
-    void *found = next(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, name, version);
-    if (handle == RTLD_NEXT && found != exports_find(exports_libc(), names[call].name))
-        found = NULL;
-    return conclude(stand_in_for(call, found), next, handle);
+static void *prepare_to_load(const char *name, int flags)
+{
+    static pthread_once_t stand_ins_once = PTHREAD_ONCE_INIT;
+    static pthread_once_t deepbind_once = PTHREAD_ONCE_INIT;
+    int saved = errno;
+    library_jemalloc_may_arrive();
+    run_once(&stand_ins_once, install_stand_ins);
+    if (flags & RTLD_DEEPBIND)
+        run_once(&deepbind_once, prepare_for_deepbind);
+    errno = saved;
+    return system_next(name);
+}
+
+void *lookup_before_dlopen(int flags)
+{
+    return prepare_to_load("dlopen", flags);
+}
+
+void *lookup_before_dlmopen(int flags)
+{
+    return prepare_to_load("dlmopen", flags);
 }

@@ -1,22 +1,24 @@
 /*
- * dlopen(), dlmopen(), dlsym() and dlvsym(), which ask the functions of forward.h where to go.
+ * dlopen() and dlmopen(), which only let lookup.c see the flags.
  *
- * The real ones take $ORIGIN, the run path, the namespace and the meaning of RTLD_NEXT from
- * their return address.  So they must be reached by a jump, and C cannot promise one.
+ * The real ones take $ORIGIN, the run path and the namespace from their return address.  So
+ * they must be reached by a jump, and C cannot promise one.
  */
 #include "foreign/assembly.inc"
 
 #if defined __x86_64__
 
-.macro forward prepare
+/* `flags` is the number of that argument. */
+.macro forward prepare, flags
     LANDING_PAD
     sub $24, %rsp
     .cfi_adjust_cfa_offset 24
+    mov %rdi, (%rsp)
     mov %rsi, 8(%rsp)
     mov %rdx, 16(%rsp)
-    mov 24(%rsp), %rcx
+    mov 8 * \flags(%rsp), %edi
     call \prepare
-    mov %rdx, %rdi
+    mov (%rsp), %rdi
     mov 8(%rsp), %rsi
     mov 16(%rsp), %rdx
     add $24, %rsp
@@ -26,21 +28,22 @@
 
 #elif defined __aarch64__
 
-.macro forward prepare
+.macro forward prepare, flags
     LANDING_PAD
-    mov x3, x30
     SIGN_RETURN_ADDRESS
-    stp x29, x30, [sp, -32]!
-    .cfi_def_cfa_offset 32
-    .cfi_offset x29, -32
-    .cfi_offset x30, -24
+    stp x29, x30, [sp, -48]!
+    .cfi_def_cfa_offset 48
+    .cfi_offset x29, -48
+    .cfi_offset x30, -40
     mov x29, sp
-    stp x1, x2, [sp, 16]
+    stp x0, x1, [sp, 16]
+    str x2, [sp, 32]
+    mov w0, w\flags
     bl \prepare
     mov x16, x0 /* a landing pad for calls accepts a jump through this register */
-    mov x0, x1
-    ldp x1, x2, [sp, 16]
-    ldp x29, x30, [sp], 32
+    ldp x0, x1, [sp, 16]
+    ldr x2, [sp, 32]
+    ldp x29, x30, [sp], 48
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
@@ -53,19 +56,11 @@
 #if defined __x86_64__ || defined __aarch64__
 
 FUNCTION(dlopen)
-    forward before_dlopen
+    forward lookup_before_dlopen, 1
 END(dlopen)
 
 FUNCTION(dlmopen)
-    forward before_dlmopen
+    forward lookup_before_dlmopen, 2
 END(dlmopen)
-
-FUNCTION(dlsym)
-    forward before_dlsym
-END(dlsym)
-
-FUNCTION(dlvsym)
-    forward before_dlvsym
-END(dlvsym)
 
 #endif

@@ -38,7 +38,7 @@ struct candidates {
 static struct {
     const elf_symbol *symbol;
     ElfW(Addr) value;
-} originals[48];
+} originals[64];
 static atomic_uint original_count;
 
 static const ElfW(Dyn) * dynamic_entry(const struct link_map *module, ElfW(Sxword) tag)
@@ -293,12 +293,11 @@ const struct link_map *exports_successor(const struct link_map *module)
     return exports_is_permanent(module) ? module->l_next : libc;
 }
 
-/* The protection that the loader gave to this address of libc, or PROT_NONE if it is elsewhere. */
-static int protection_at(const struct link_map *libc, ElfW(Addr) offset)
+/* The protection that the loader gave to this offset, or PROT_NONE if it is outside the module. */
+static int protection_at(const struct image *image, ElfW(Addr) offset)
 {
-    struct image image = program_headers_find(libc);
-    const Elf64_Phdr *segment = image.segments;
-    for (size_t i = 0; i < image.segment_count; i++, segment++)
+    const Elf64_Phdr *segment = image->segments;
+    for (size_t i = 0; i < image->segment_count; i++, segment++)
         if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
             return (segment->p_flags & PF_R ? PROT_READ : 0) |
                    (segment->p_flags & PF_W ? PROT_WRITE : 0) |
@@ -306,33 +305,50 @@ static int protection_at(const struct link_map *libc, ElfW(Addr) offset)
     return PROT_NONE;
 }
 
-static void repoint_symbol(const struct link_map *libc, elf_symbol *symbol, void *target)
+/* By libc's own mprotect(): a tracer that wraps it may be calling dlopen() to find the real one. */
+static bool protect_page_of(const void *address, int protection)
 {
-    /* Expect a read-only entry for a plain function that is still in libc's own code. */
-    ElfW(Addr) *value = &symbol->st_value;
-    int protection = protection_at(libc, (uintptr_t)value - libc->l_addr);
-    unsigned count = atomic_load_explicit(&original_count, memory_order_relaxed);
-    if ((protection & (PROT_READ | PROT_WRITE)) != PROT_READ || SYMBOL_TYPE(symbol) != STT_FUNC ||
-        !(protection_at(libc, *value) & PROT_EXEC) || count == COUNT_OF(originals))
-        return;
-
-    void *page = (void *)align_down((uintptr_t)value, os_page_size());
-    if (mprotect(page, os_page_size(), protection | PROT_WRITE) != 0)
-        return;
-    originals[count].symbol = symbol;
-    originals[count].value = *value;
-    atomic_store_explicit(&original_count, count + 1, memory_order_release);
-    /* The loader adds l_addr back, so the difference may wrap. */
-    __atomic_store_n(value, (uintptr_t)target - libc->l_addr, __ATOMIC_RELEASE);
-    mprotect(page, os_page_size(), protection);
+    __typeof__(mprotect) *protect = exports_find(exports_libc(), "mprotect");
+    size_t size = os_page_size();
+    return protect && protect((void *)align_down((uintptr_t)address, size), size, protection) == 0;
 }
 
-void exports_repoint(const char *name, void *target)
+/* False if there is no room. */
+static bool keep_original(const elf_symbol *symbol)
 {
-    const struct link_map *libc = exports_libc();
-    struct symbol_table table = table_of(libc);
+    unsigned count = atomic_load_explicit(&original_count, memory_order_relaxed);
+    if (original_value(symbol) != symbol->st_value)
+        return true;
+    if (count == COUNT_OF(originals))
+        return false;
+    originals[count].symbol = symbol;
+    originals[count].value = symbol->st_value;
+    atomic_store_explicit(&original_count, count + 1, memory_order_release);
+    return true;
+}
+
+static void repoint_symbol(const struct link_map *module, elf_symbol *symbol, void *target)
+{
+    /* Expect a read-only entry for a plain function, which nobody else has pointed elsewhere. */
+    struct image image = program_headers_find(module);
+    ElfW(Addr) *value = &symbol->st_value;
+    int protection = protection_at(&image, (uintptr_t)value - module->l_addr);
+    if ((protection & (PROT_READ | PROT_WRITE)) != PROT_READ || SYMBOL_TYPE(symbol) != STT_FUNC ||
+        !(protection_at(&image, original_value(symbol)) & PROT_EXEC))
+        return;
+
+    if (!keep_original(symbol) || !protect_page_of(value, protection | PROT_WRITE))
+        return;
+    /* The loader adds l_addr back, so the difference may wrap. */
+    __atomic_store_n(value, (uintptr_t)target - module->l_addr, __ATOMIC_RELEASE);
+    protect_page_of(value, protection);
+}
+
+void exports_repoint(const struct link_map *module, const char *name, void *target)
+{
+    struct symbol_table table = table_of(module);
     struct candidates range = definitions(&table, name);
     for (uint32_t i = range.first; i < range.end; i++)
-        if (is_named(&table, &table.symbols[i], name))
-            repoint_symbol(libc, &table.symbols[i], target);
+        if (table.symbols[i].st_shndx != SHN_UNDEF && is_named(&table, &table.symbols[i], name))
+            repoint_symbol(module, &table.symbols[i], target);
 }

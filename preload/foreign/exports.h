@@ -41,9 +41,9 @@ void *exports_find_in_libdl(const char *name);
 bool exports_lacks(const struct link_map *module, const char *name);
 
 /*
- * Makes the loader find `target` when it looks for `name` in libc from now on.  Leaves alone
- * whatever is not as expected or cannot be made writable.  For one thread at a time.
+ * Makes the loader find `target` when it looks for `name` in a permanent module from now on.
+ * Leaves alone whatever is not as expected or cannot be made writable.  For one thread at a time.
  */
-void exports_repoint(const char *name, void *target);
+void exports_repoint(const struct link_map *module, const char *name, void *target);
 
 #endif

@@ -53,8 +53,8 @@ static const struct extended_calls *maker_of(const void *pointer)
 {
     const struct extended_calls *calls = system_jemalloc();
     if (!calls)
-        return library_jemalloc_of(pointer);
-    return shim_owns(pointer) || system_is_stray(pointer) ? NULL : calls;
+        calls = library_jemalloc_of(pointer);
+    return calls && !shim_owns(pointer) && !system_is_stray(pointer) ? calls : NULL;
 }
 
 static void *allocate_by_public_names(size_t size, int flags)

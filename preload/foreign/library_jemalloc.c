@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -14,7 +15,6 @@
 #include "base/os.h"
 #include "foreign/exports.h"
 #include "foreign/system.h"
-#include "site/module_search.h"
 
 /* The counts are in a table of two levels, each part 1 MiB, which covers 48 bits of address. */
 #define ROOT_ENTRIES ((size_t)1 << 17)
@@ -28,6 +28,8 @@ static const struct link_map *_Atomic library;
 static struct extended_calls real;
 static atomic_bool is_ready; /* `real` is complete */
 static atomic_bool is_known_absent;
+static atomic_bool has_opened_a_library;
+static bool serves_plain_calls; /* also those whose flags do not prove that they are meant for it */
 
 /* What `slot` points to.  With `may_create`, NULL means that memory has run out. */
 static void *table_part(void *_Atomic *slot, size_t size, bool may_create)
@@ -124,6 +126,20 @@ static size_t usable_size_of_block(void *pointer)
 /* What the callers get. */
 static struct extended_calls counted;
 
+static bool shim_is_first_with(const char *name)
+{
+    return exports_find_from(exports_program(), name) == exports_find(exports_shim(), name);
+}
+
+/*
+ * A program may find mallocx() only because the shim defines it, and give the block to a free() of
+ * its own.  A jemalloc that a plugin happens to bring must not change where that block comes from.
+ */
+static bool may_serve_plain_calls(void)
+{
+    return !has_opened_a_library || shim_is_first_with("free");
+}
+
 static void *find_in_library(const char *name)
 {
     return exports_find(library, name);
@@ -136,35 +152,60 @@ static void adopt_library(void)
         return;
     counted = (struct extended_calls){counted_mallocx, counted_rallocx, real.xallocx, real.sallocx,
                                       counted_dallocx};
+    serves_plain_calls = may_serve_plain_calls();
     system_add_heap(&heap);
     is_ready = true;
 }
 
-/*
- * We keep its functions, so it must outlast the library that brought it.  dlopen() is not safe
- * inside somebody's malloc(), but a jemalloc that a malloc() is built on never leaves anyway.
- */
-static void keep_loaded(void)
+struct candidate {
+    const struct link_map *module;
+    char path[PATH_MAX / 4]; /* a copy, since the module may leave.  Empty if it does not fit */
+};
+
+/* The list of modules cannot change while dl_iterate_phdr() calls back, so one call does it all. */
+static int find_candidate(struct dl_phdr_info *first, size_t size, void *result)
 {
-    bool may_be_inside_malloc =
-        system_is_being_called() ||
-        exports_find_from(exports_program(), "malloc") != exports_find(exports_shim(), "malloc");
-    if (!may_be_inside_malloc)
-        dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    (void)first, (void)size;
+    struct candidate *candidate = result;
+    const struct link_map *module = exports_shim()->l_next;
+    while (module && !(exports_find(module, "mallctl") && exports_find(module, "mallocx")))
+        module = module->l_next;
+    candidate->module = module;
+    size_t length = module ? strlen(module->l_name) : 0;
+    if (module && length < sizeof candidate->path)
+        memcpy(candidate->path, module->l_name, length + 1);
+    return 1;
 }
 
-static void search(void)
+/*
+ * We keep its functions, so it must outlast the library that brought it.  It is also on the list
+ * before another thread has finished loading it, or has failed to, and dlopen() waits for that.
+ * dlopen() is not safe inside somebody's malloc(), but a jemalloc that a malloc() is built on is
+ * complete and never leaves.
+ */
+static const struct link_map *keep_loaded(const struct candidate *candidate)
+{
+    if (system_is_being_called() || !shim_is_first_with("malloc"))
+        return candidate->module;
+    /* Not through the shim's dlopen(), since nothing new is loaded. */
+    __typeof__(dlopen) *open_library = system_next("dlopen");
+    int flags = RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE;
+    void *handle = candidate->path[0] ? open_library(candidate->path, flags) : NULL;
+    struct link_map *module = NULL;
+    return handle && dlinfo(handle, RTLD_DI_LINKMAP, &module) == 0 ? module : NULL;
+}
+
+static MCXT_SLOW void search(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const struct link_map *found = module_search_definer("mallctl", exports_shim(), NULL);
-    is_known_absent = !found;
+    struct candidate candidate = {0};
+    dl_iterate_phdr(find_candidate, &candidate);
+    const struct link_map *found = candidate.module ? keep_loaded(&candidate) : NULL;
     if (!found)
         return;
     const struct link_map *none = NULL;
-    bool is_first = atomic_compare_exchange_strong(&library, &none, found);
+    atomic_compare_exchange_strong(&library, &none, found);
     pthread_once(&once, adopt_library);
-    if (is_first)
-        keep_loaded();
 }
 
 /* Only mallctl() gives out the number of an arena or a cache, so these prove a jemalloc. */
@@ -175,9 +216,17 @@ static bool names_arena_or_cache(int flags)
 
 const struct extended_calls *library_jemalloc_find(int flags)
 {
-    if (!is_ready && (!is_known_absent || names_arena_or_cache(flags)))
-        search();
-    return is_ready ? &counted : NULL;
+    if (names_arena_or_cache(flags)) {
+        if (!is_ready)
+            search();
+        return is_ready ? &counted : NULL;
+    }
+    if (!is_ready && !is_known_absent) {
+        if (may_serve_plain_calls())
+            search();
+        is_known_absent = !is_ready;
+    }
+    return is_ready && serves_plain_calls ? &counted : NULL;
 }
 
 const struct extended_calls *library_jemalloc_of(const void *pointer)
@@ -187,6 +236,6 @@ const struct extended_calls *library_jemalloc_of(const void *pointer)
 
 void library_jemalloc_may_arrive(void)
 {
-    if (is_known_absent)
-        is_known_absent = false;
+    has_opened_a_library = true;
+    is_known_absent = false;
 }

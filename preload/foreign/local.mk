@@ -4,8 +4,7 @@ system_sources = preload/foreign/exports.c preload/foreign/exports.h \
 shim_sources += $(system_sources) $(jemalloc_sources) preload/foreign/jemalloc.h \
 	preload/foreign/extensions.c preload/foreign/extended_calls.h \
 	preload/foreign/library_jemalloc.c preload/foreign/library_jemalloc.h \
-	preload/site/module_search.c preload/site/module_search.h \
-	preload/foreign/deepbind.c preload/foreign/dlopen.S preload/foreign/forward.h preload/lookup.c
+	preload/foreign/dlopen.S preload/lookup.c
 
 EXTRA_DIST += preload/foreign/assembly.inc preload/foreign/link-jemalloc \
 	preload/foreign/detour_tls.py

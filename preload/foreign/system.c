@@ -67,12 +67,17 @@ void *system_next(const char *name)
     return function ? function : exports_find_in_libdl(name);
 }
 
-void *system_extension(const char *name)
+const struct link_map *system_module(void)
 {
     for (const struct link_map *module = after_shim(); module; module = exports_successor(module))
         if (exports_find(module, "malloc"))
-            return exports_find(module, name);
-    return NULL;
+            return module;
+    return exports_libc();
+}
+
+void *system_extension(const char *name)
+{
+    return exports_find(system_module(), name);
 }
 
 static void find_allocator(struct allocator *allocator, const struct link_map *from)

@@ -2,6 +2,7 @@
 #ifndef MCXT_SYSTEM_H
 #define MCXT_SYSTEM_H
 
+#include <link.h>
 #include <stdio.h>
 
 #include "base/glibc.h"
@@ -35,6 +36,9 @@ void *system_next(const char *name);
 
 /* The same for a name that only the allocator's own library may define.  NULL if it does not. */
 void *system_extension(const char *name);
+
+/* The allocator's own library, which is libc unless another comes first. */
+const struct link_map *system_module(void);
 
 /* Whether glibc made this pointer although the allocator is a jemalloc, as far as one can tell. */
 bool system_is_stray(const void *pointer);

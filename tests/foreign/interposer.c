@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "compiler.h"
 
@@ -20,6 +21,14 @@ __attribute__((constructor)) static void open_libc(void)
 }
 
 #define NEXT(name) ((__typeof__(name) *)dlsym(libc, #name))
+
+/* As in many a tracer, these do not work until the constructor has its handle. */
+MCXT_EXPORT int mprotect(void *start, size_t size, int protection)
+{
+    if (libc == RTLD_NEXT)
+        abort();
+    return NEXT(mprotect)(start, size, protection);
+}
 #else
 #define NEXT(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 #endif

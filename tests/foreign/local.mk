@@ -51,7 +51,7 @@ tests_foreign_own_heap_la_LDFLAGS = $(foreign_module_flags)
 
 tests_foreign_libneighbour_la_SOURCES = tests/foreign/neighbour.c tests/foreign/neighbour.h
 tests_foreign_libneighbour_la_CFLAGS = $(case_cflags)
-tests_foreign_libneighbour_la_LDFLAGS = -avoid-version -shared -rpath /nowhere
+tests_foreign_libneighbour_la_LDFLAGS = -avoid-version -shared -rpath /nowhere -Wl,-z,now
 
 dropin_tests += tests/foreign/lookups tests/foreign/startup
 

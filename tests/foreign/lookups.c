@@ -3,13 +3,7 @@
 
 #include "neighbour.h"
 
-#ifdef __x86_64__
-#define FIRST_VERSION "GLIBC_2.2.5"
-#else
-#define FIRST_VERSION "GLIBC_2.17"
-#endif
-
-/* Elsewhere the shim does not define dlsym(). */
+/* Elsewhere the shim does not define dlopen(). */
 #if defined __x86_64__ || defined __aarch64__
 #define SERVED ALWAYS
 #else
@@ -117,14 +111,17 @@ static void *by_next_version(const char *name)
     return found;
 }
 
+/* These two lookups need no handle, but there are no stand-ins until something has been opened. */
 CASE(by_version_with_no_handle, SERVED)
 {
+    require(dlopen(NULL, RTLD_NOW));
     expect_a_whole_family(by_default_version);
     expect_a_whole_family(by_next_version);
 }
 
 CASE(next_from_a_linked_library, SERVED)
 {
+    require(dlopen(NULL, RTLD_NOW));
     expect_a_whole_family(neighbour_next);
 }
 
@@ -138,6 +135,31 @@ CASE(next_still_depends_on_the_caller, ALWAYS)
     require(dlsym(RTLD_NEXT, "free") == need_symbol("free"));
     require(dlsym(RTLD_NEXT, "neighbour_next") && !neighbour_next("neighbour_next"));
     require(neighbour_next("_exit") == find_symbol(dlopen(LIBC_SO, RTLD_NOW), "_exit"));
+}
+
+static pthread_barrier_t all_started;
+
+static void *free_on_libcs_handle(void *block)
+{
+    pthread_barrier_wait(&all_started);
+    __typeof__(free) *release = find_symbol(dlopen(LIBC_SO, RTLD_NOW), "free");
+    release(block);
+    return NULL;
+}
+
+CASE(threads_race_to_the_first_dlopen, SERVED)
+{
+    pthread_t threads[8];
+    pthread_barrier_init(&all_started, NULL, COUNT(threads));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = spawn(free_on_libcs_handle, malloc(100));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        join(threads[i]);
+}
+
+CASE(from_an_ifunc_resolver, ALWAYS)
+{
+    require(neighbour_resolver_found());
 }
 
 CASE(errors_are_the_loaders, ALWAYS)

@@ -9,6 +9,30 @@ void *neighbour_next(const char *name)
     return found;
 }
 
+static bool yes(void)
+{
+    return true;
+}
+
+static bool no(void)
+{
+    return false;
+}
+
+/* The loader runs this as it relocates the library, which is before it relocates the shim. */
+__attribute__((used)) static __typeof__(yes) *resolve(void)
+{
+    bool found = dlsym(RTLD_DEFAULT, "getpid") && dlvsym(RTLD_DEFAULT, "getpid", FIRST_VERSION);
+    return found ? yes : no;
+}
+
+static bool resolved(void) __attribute__((ifunc("resolve")));
+
+bool neighbour_resolver_found(void)
+{
+    return resolved();
+}
+
 VISIBLE void _Exit(int status)
 {
     for (;;)

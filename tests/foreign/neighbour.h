@@ -4,8 +4,17 @@
 
 #include "../dropin/cases.h"
 
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
 /* As dlsym(RTLD_NEXT, name) from that library. */
 VISIBLE void *neighbour_next(const char *name);
+
+/* Whether the dlsym() and dlvsym() in the library's IFUNC resolver found a function. */
+VISIBLE bool neighbour_resolver_found(void);
 
 /* The library wraps _exit() and _Exit(), and turns this status into one of the next two. */
 enum {

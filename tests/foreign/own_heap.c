@@ -5,9 +5,10 @@
 
 MCXT_EXPORT unsigned long interposed_calls;
 
+static _Alignas(16) char heap[MIB];
+
 MCXT_EXPORT void *malloc(size_t size)
 {
-    static _Alignas(16) char heap[MIB];
     static size_t used;
     interposed_calls++;
     if (size > sizeof heap - used)
@@ -17,8 +18,15 @@ MCXT_EXPORT void *malloc(size_t size)
     return block;
 }
 
+/* The heap is never reused, so it is still zero. */
+MCXT_EXPORT void *calloc(size_t count, size_t size)
+{
+    return malloc(count * size);
+}
+
 MCXT_EXPORT void free(void *pointer)
 {
-    (void)pointer;
+    if (pointer && (uintptr_t)pointer - (uintptr_t)heap >= sizeof heap)
+        abort();
     interposed_calls++;
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -166,6 +168,31 @@ static void jemalloc_may_come_and_go(void)
     extended_calls();
 }
 
+static void own_free_never_gets_a_plugins_jemalloc(void)
+{
+    EXPECT(dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_LOCAL) != NULL);
+    free(mallocx(100, 0));
+}
+
+static void *load_jemalloc_repeatedly(void *is_done)
+{
+    for (int i = 0; i < 200; i++)
+        dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_LOCAL);
+    *(atomic_bool *)is_done = true;
+    return NULL;
+}
+
+/* Whether or not it can be loaded, it is on the loader's list for a while before it works. */
+static void mallocx_waits_for_a_jemalloc_to_load(void)
+{
+    atomic_bool is_done = false;
+    pthread_t loader;
+    EXPECT(pthread_create(&loader, NULL, load_jemalloc_repeatedly, &is_done) == 0);
+    while (!is_done)
+        dallocx(mallocx(100, ARENA(0)), 0);
+    EXPECT(pthread_join(loader, NULL) == 0);
+}
+
 static void jemallocs_handle_takes_any_block(void)
 {
     void *jemalloc = dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_NOLOAD);
@@ -252,12 +279,18 @@ static void deepbind_by_dlopen(void)
     EXPECT(dlclose(plugin) == 0 && !dlopen(PLUGIN, RTLD_LAZY | RTLD_NOLOAD));
 }
 
+static void deepbind_after_a_plain_dlopen(void)
+{
+    EXPECT(in_libc("free") != symbol(RTLD_DEFAULT, "free"));
+    deepbind_by_dlopen();
+}
+
 static void deepbind_by_dlmopen(void)
 {
     trade_with(dlmopen(LM_ID_BASE, PLUGIN, RTLD_NOW | RTLD_DEEPBIND));
 }
 
-static void plain_dlopen_leaves_libc_alone(void)
+static void plain_dlopen_leaves_malloc_alone(void)
 {
     trade_with(dlopen(PLUGIN, RTLD_NOW));
     EXPECT(in_libc("malloc") != symbol(RTLD_DEFAULT, "malloc"));
@@ -296,6 +329,8 @@ static const struct {
     SCENARIO(jemalloc_serves_only_mallocx),
     SCENARIO(mallocx_uses_its_arena),
     SCENARIO(jemalloc_may_come_and_go),
+    SCENARIO(own_free_never_gets_a_plugins_jemalloc),
+    SCENARIO(mallocx_waits_for_a_jemalloc_to_load),
     SCENARIO(jemallocs_handle_takes_any_block),
     SCENARIO(sized_frees_release),
     SCENARIO(glibc_serves_malloc),
@@ -303,8 +338,9 @@ static const struct {
     SCENARIO(arrays_grow),
     SCENARIO(interposer_sees_each_call_once),
     SCENARIO(deepbind_by_dlopen),
+    SCENARIO(deepbind_after_a_plain_dlopen),
     SCENARIO(deepbind_by_dlmopen),
-    SCENARIO(plain_dlopen_leaves_libc_alone),
+    SCENARIO(plain_dlopen_leaves_malloc_alone),
     SCENARIO(deepbind_loads_when_libc_cannot_be_written),
 };
 

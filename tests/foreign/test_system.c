@@ -87,7 +87,7 @@ static int impostor(void)
 START_TEST(repointing_fools_only_the_loader)
 {
     void *original = dlsym(RTLD_NEXT, "pthread_cond_wait");
-    exports_repoint("pthread_cond_wait", impostor);
+    exports_repoint(exports_libc(), "pthread_cond_wait", impostor);
     ck_assert_ptr_eq(dlsym(RTLD_NEXT, "pthread_cond_wait"), impostor);
     ck_assert_ptr_eq(system_next("pthread_cond_wait"), original);
 }
@@ -96,12 +96,18 @@ END_TEST
 START_TEST(repointing_leaves_the_unexpected_alone)
 {
     void *variable = dlsym(RTLD_NEXT, "opterr");
-    exports_repoint("opterr", impostor);
+    exports_repoint(exports_libc(), "opterr", impostor);
     ck_assert_ptr_eq(dlsym(RTLD_NEXT, "opterr"), variable);
+}
+END_TEST
 
-    exports_repoint("getpgrp", impostor);
-    exports_repoint("getpgrp", system_malloc);
+START_TEST(repointing_twice_keeps_the_original)
+{
+    void *original = dlsym(RTLD_NEXT, "getpgrp");
+    exports_repoint(exports_libc(), "getpgrp", system_malloc);
+    exports_repoint(exports_libc(), "getpgrp", impostor);
     ck_assert_ptr_eq(dlsym(RTLD_NEXT, "getpgrp"), impostor);
+    ck_assert_ptr_eq(system_next("getpgrp"), original);
 }
 END_TEST
 
@@ -116,5 +122,6 @@ int main(void)
     tcase_add_test(tests, statistics_wait_for_first_use);
     tcase_add_test(tests, repointing_fools_only_the_loader);
     tcase_add_test(tests, repointing_leaves_the_unexpected_alone);
+    tcase_add_test(tests, repointing_twice_keeps_the_original);
     return run_test_case(tests);
 }

@@ -39,7 +39,7 @@ fi
 for each in $policies; do
     for name in extended_calls jemalloc_is_not_advertised glibc_gets_its_blocks_back \
         sized_frees_release \
-        deepbind_by_dlopen deepbind_by_dlmopen plain_dlopen_leaves_libc_alone \
+        deepbind_by_dlopen deepbind_by_dlmopen plain_dlopen_leaves_malloc_alone \
         deepbind_loads_when_libc_cannot_be_written; do
         try "$each" "$shim" "$name"
     done
@@ -54,7 +54,8 @@ for each in $policies; do
 
     for library in libjemalloc.so.2 libmimalloc.so.2 libtcmalloc_minimal.so.4; do
         installed $library || continue
-        for name in extended_calls arrays_grow sized_frees_release deepbind_by_dlopen; do
+        for name in extended_calls arrays_grow sized_frees_release deepbind_by_dlopen \
+            deepbind_after_a_plain_dlopen; do
             try "$each" "$shim $library" "$name"
         done
     done
@@ -67,6 +68,8 @@ for interposer in by_alias by_next by_handle; do
 done
 
 if installed libjemalloc.so.2; then
+    # Debian's has more static TLS than dlopen() finds room for by default.
+    more_tls=GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192
     try system "$shim libjemalloc.so.2" jemalloc_serves_malloc
     try auto "$shim libjemalloc.so.2" jemalloc_serves_only_mallocx
     try auto "$shim libjemalloc.so.2" glibc_gets_its_blocks_back
@@ -78,8 +81,10 @@ if installed libjemalloc.so.2; then
         for checks in 0 1; do
             try "$each" "$shim libc.so.6 libjemalloc.so.2" mallocx_uses_its_arena MCXT_CHECK=$checks
         done
-        # Debian's has more static TLS than dlopen() finds room for by default.
-        try "$each" "$shim" jemalloc_may_come_and_go GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192
+        try "$each" "$shim" jemalloc_may_come_and_go $more_tls
+        try "$each" "$libs/own_heap.so $shim" own_free_never_gets_a_plugins_jemalloc $more_tls
+        try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load $more_tls
+        try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load
     done
 fi
 exit $failed

@@ -29,7 +29,7 @@ exported='malloc free calloc realloc memalign aligned_alloc posix_memalign vallo
     __libc_pvalloc __libc_mallopt __libc_mallinfo
     free_sized free_aligned_sized mallocx rallocx xallocx sallocx dallocx sdallocx nallocx
     dlclose __register_atfork _exit _Exit'
-case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen dlsym dlvsym" ;; esac
+case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen" ;; esac
 same 'The exported names have changed.' "$(echo "$exported" | words)" \
     "$(nm -D --defined-only "$shim" | awk '{ print $3 }' | words)"
 
