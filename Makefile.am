@@ -52,10 +52,6 @@ all-local: libmcxtshim.so
 include install.mk
 include src/local.mk
 include preload/local.mk
-include preload/site/local.mk
-include preload/settings/local.mk
-include preload/report/local.mk
-include preload/foreign/local.mk
 include scripts/local.mk
 include examples/local.mk
 include tests/local.mk

@@ -1,85 +1,9 @@
-shim_sources += \
-	preload/allocate.c \
-	preload/allocate.h \
-	preload/base/glibc.h \
-	preload/base/lock.c \
-	preload/base/lock.h \
-	preload/base/os.c \
-	preload/base/os.h \
-	preload/base/ring.h \
-	preload/dispatch.h \
-	preload/entry.c \
-	preload/fork.c \
-	preload/fork.h \
-	preload/heap/arena.c \
-	preload/heap/arena.h \
-	preload/heap/chunk_ref.c \
-	preload/heap/chunk_ref.h \
-	preload/heap/cohort.c \
-	preload/heap/cohort.h \
-	preload/heap/heap.c \
-	preload/heap/heap.h \
-	preload/heap/lane.c \
-	preload/heap/lane.h \
-	preload/heap/lane_types.h \
-	preload/heap/large.c \
-	preload/heap/large.h \
-	preload/heap/ownership.c \
-	preload/heap/ownership.h \
-	preload/heap/publish.h \
-	preload/heap/rack.c \
-	preload/heap/rack.h \
-	preload/heap/refill.c \
-	preload/heap/refill.h \
-	preload/heap/remote.c \
-	preload/heap/remote.h \
-	preload/heap/residency.c \
-	preload/heap/residency.h \
-	preload/heap/reuse.c \
-	preload/heap/reuse.h \
-	preload/heap/rounds.c \
-	preload/heap/rounds.h \
-	preload/heap/route.c \
-	preload/heap/route.h \
-	preload/heap/shelf.c \
-	preload/heap/shelf.h \
-	preload/heap/size_class.h \
-	preload/heap/sweep.c \
-	preload/heap/sweep.h \
-	preload/introspect.c \
-	preload/pages/address_map.c \
-	preload/pages/address_map.h \
-	preload/pages/cache_limit.c \
-	preload/pages/cache_limit.h \
-	preload/pages/free_pages.c \
-	preload/pages/free_pages.h \
-	preload/pages/meta.c \
-	preload/pages/meta.h \
-	preload/pages/page_heap.c \
-	preload/pages/page_heap.h \
-	preload/pages/runs.c \
-	preload/pages/runs.h \
-	preload/pages/span.h \
-	preload/placement.c \
-	preload/placement.h \
-	preload/process.c \
-	preload/process.h \
-	preload/record/recorder.c \
-	preload/record/recorder.h \
-	preload/record/recording_format.h \
-	preload/release.c \
-	preload/release.h \
-	preload/resize.c \
-	preload/resize.h \
-	preload/site/site_tree.c \
-	preload/site/site_tree.h \
-	preload/snapshot.c \
-	preload/snapshot.h \
-	preload/tally.c \
-	preload/tally.h \
-	preload/unload.c \
-	preload/watched.c \
-	preload/watched.h
-
-include preload/check/local.mk
-include preload/watch/local.mk
+# The layers, lowest first.
+include preload/base/local.mk
+include preload/pages/local.mk
+include preload/site/local.mk
+include preload/heap/local.mk
+include preload/foreign/local.mk
+include preload/place/local.mk
+include preload/modes/local.mk
+include preload/api/local.mk

@@ -1,5 +1,6 @@
 #include "aset.h"
 
+#include "batch.h"
 #include "holes.h"
 
 #ifndef MCXT_PAGED
@@ -22,7 +23,7 @@ static uint32_t first_offset(const struct mcxt_context *context, size_t block_si
     return context_round(context, header + CHUNK_HEADER);
 }
 
-/* Only a paged block keeps the count: no other thread asks whether a plain one is empty. */
+/* Only a paged block keeps the count.  A plain one has `holes` in its place. */
 MCXT_FAST void add_live(struct block *block, uint32_t bytes)
 {
     if (SOURCE_IS_PAGED)
@@ -258,19 +259,6 @@ bool aset_block_is_empty(const struct block *block)
            is_one_hole(block, index + size_at(block, index), top_of(block));
 }
 
-#ifdef MCXT_PAGED
-static void aset_visit_holes(struct block *block, hole_visitor *visit, void *argument)
-{
-    uint64_t bins = bins_above(occupied_bins(block), bin_of(BLOCK_UNIT / CHUNK_ALIGNMENT) - 1);
-    for (; bins; bins &= bins - 1)
-        for (uint32_t hole = first_hole(block, lowest_bit(bins)); hole;
-             hole = next_hole(block, hole))
-            visit(hole + (uint32_t)sizeof(struct hole_links),
-                  hole + size_at(block, hole) - CHUNK_HEADER - (uint32_t)sizeof(hole_footer),
-                  argument);
-    visit(top_of(block) - CHUNK_HEADER, block->size, argument);
-}
-#else
 /* Whether the lists are whole, and have just `count` holes. */
 static bool lists_hold(const struct block *block, size_t count)
 {
@@ -298,6 +286,60 @@ static bool is_sound(const struct block *block, uint32_t offset, bool follows_ho
            (!(word & CHUNK_FREE) || *footer_before(block, offset + size) == size);
 }
 
+#ifdef MCXT_PAGED
+/* A hole is worth filling whichever thread's chunks lie round it. */
+static void aset_fill_batch(struct mcxt_context *context, struct batch *batch)
+{
+    batch_fill_by_carving(context, batch, aset_carve,
+                          batch->follows_another_thread &&
+                              !hole_find(context->current, chunk_size_for(batch->size)));
+}
+
+static bool aset_vacate_paged(struct block *block, uint64_t word, uint32_t offset)
+{
+    add_live(block, -word_value(word));
+    return aset_vacate(block, word, offset);
+}
+
+static bool aset_resize(struct block *block, uint32_t offset, size_t size)
+{
+    if (chunk_size_for(size) > size_at(block, offset))
+        return aset_extend(block, offset, size);
+    char *rest = aset_split(block, offset, size);
+    if (rest)
+        aset_vacate_paged(block, chunk_word(rest), (uint32_t)(rest - (char *)block));
+    return true;
+}
+
+static size_t aset_count_live(const struct block *block)
+{
+    size_t live = 0, holes = 0;
+    uint64_t word = 0;
+    for (uint32_t offset = first_offset(block->context, block->size); offset < top_of(block);
+         offset += word_value(word)) {
+        if (!is_sound(block, offset, word & CHUNK_FREE))
+            context_fault("a chunk header was overwritten", at(block, offset));
+        word = chunk_word(at(block, offset));
+        holes += (word & CHUNK_FREE) != 0;
+        live += word & CHUNK_FREE ? 0 : word_value(word);
+    }
+    if (!lists_hold(block, holes))
+        context_fault("a list of free chunks is broken", block);
+    return live;
+}
+
+static void aset_visit_holes(struct block *block, hole_visitor *visit, void *argument)
+{
+    uint64_t bins = bins_above(occupied_bins(block), bin_of(BLOCK_UNIT / CHUNK_ALIGNMENT) - 1);
+    for (; bins; bins &= bins - 1)
+        for (uint32_t hole = first_hole(block, lowest_bit(bins)); hole;
+             hole = next_hole(block, hole))
+            visit(hole + (uint32_t)sizeof(struct hole_links),
+                  hole + size_at(block, hole) - CHUNK_HEADER - (uint32_t)sizeof(hole_footer),
+                  argument);
+    visit(top_of(block) - CHUNK_HEADER, block->size, argument);
+}
+#else
 static bool is_bookkeeping(const struct block *block, uint32_t offset)
 {
     return (has_index(block) && offset == index_offset(block)) ||
@@ -429,9 +471,15 @@ const struct context_methods aset_methods = {
     .choose_list = aset_choose_list,
 #ifdef MCXT_PAGED
     .carve = aset_carve,
+    .header_size = CHUNK_HEADER,
+    .least_chunk = CHUNK_MIN,
+    .fill_batch = aset_fill_batch,
+    .find_sparse_block = context_find_half_free_block,
     .inspect = chunk_inspect_header,
-    .vacate = aset_vacate,
+    .vacate = aset_vacate_paged,
+    .resize = aset_resize,
     .visit_holes = aset_visit_holes,
+    .count_live = aset_count_live,
 #else
     .name = "aset",
     .context_size = sizeof(struct aset),

@@ -1,5 +1,7 @@
 #include "bump_packed.h"
 
+#include "batch.h"
+
 /* A block gets another pass once this fraction of it has been freed since the last. */
 #define REOPEN_DIVISOR 32
 
@@ -11,6 +13,63 @@ _Static_assert(offsetof(struct packed_bump, lists) == sizeof(struct mcxt_context
 struct range {
     uint32_t start, end;
 };
+
+static uint32_t bump_packed_size(size_t size)
+{
+    return (uint32_t)max_size(align_up(size, BUMP_GRANULE), (size_t)BUMP_MIN_PACKED);
+}
+
+/* Sets or clears all the bits of a chunk but its last. */
+static void bump_flip_marks(struct packed_bump_block *block, uint32_t offset, uint32_t size)
+{
+    uint32_t first = offset / BUMP_GRANULE % 64, count = size / BUMP_GRANULE - 1;
+    uint64_t *word = &block->marks[offset / BUMP_GRANULE / 64];
+    for (; unlikely(first + count > 64); count -= 64 - first, first = 0, word++)
+        SHARED_STORE(*word, *word ^ ~(uint64_t)0 << first);
+    SHARED_STORE(*word, *word ^ ~(uint64_t)0 >> (64 - count) % 64 << first);
+}
+
+/* From the range at the cursor, or NULL.  `size` is a bump_packed_size(). */
+static char *bump_take_packed(struct packed_bump *bump, uint32_t size)
+{
+    uint32_t offset = bump->next;
+    if (unlikely(size > bump->end - offset))
+        return NULL;
+    struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
+    bump->next = offset + size;
+    bump_flip_marks(block, offset, size);
+    block_set_live(&block->base, block_live(&block->base) + size);
+    return bump->data + offset;
+}
+
+static bool bump_is_marked(const struct packed_bump_block *block, uint32_t granule)
+{
+    return SHARED_LOAD(block->marks[granule / 64]) >> granule % 64 & 1;
+}
+
+/* A block's last granule is never marked, so there is one. */
+static uint32_t bump_next_unmarked(const struct packed_bump_block *block, uint32_t granule)
+{
+    uint64_t clear = ~SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
+    while (unlikely(!clear)) {
+        granule = (granule | 63) + 1;
+        clear = ~SHARED_LOAD(block->marks[granule / 64]);
+    }
+    return granule + lowest_bit(clear);
+}
+
+static struct chunk_info bump_inspect(const struct block *base, uint64_t word, uint32_t offset)
+{
+    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
+    (void)word;
+    uint32_t first = offset / BUMP_GRANULE;
+    if (unlikely(offset % BUMP_GRANULE != 0 || (first > 0 && bump_is_marked(block, first - 1))))
+        return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    uint32_t size = (bump_next_unmarked(block, first) + 1 - first) * BUMP_GRANULE;
+    if (unlikely(size < BUMP_MIN_PACKED))
+        return (struct chunk_info){.state = CHUNK_IS_FREE};
+    return (struct chunk_info){CHUNK_IS_LIVE, size};
+}
 
 /* The first marked granule from `granule` on, or else the number of granules. */
 static uint32_t next_marked(const struct packed_bump_block *block, uint32_t granule)
@@ -74,16 +133,23 @@ static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignm
     return carve_packed(bump, bump_packed_size(size), alignment);
 }
 
-static struct chunk_info bump_inspect(const struct block *block, uint64_t word, uint32_t offset)
+/* A search for a hole with room to align would pass over the others for good. */
+static void bump_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
-    (void)word;
-    return bump_inspect_packed((const struct packed_bump_block *)block, offset);
+    const struct packed_bump *bump = (const struct packed_bump *)context;
+    struct range cursor = {bump->next, bump->end};
+    batch_fill_by_carving(context, batch, bump_carve,
+                          batch->follows_another_thread &&
+                              fits(cursor, bump_packed_size(batch->size), CACHE_LINE));
 }
 
-static bool bump_vacate(struct block *block, uint64_t word, uint32_t offset)
+static bool bump_vacate(struct block *base, uint64_t word, uint32_t offset)
 {
-    return bump_give((struct packed_bump_block *)block, offset,
-                     bump_inspect(block, word, offset).usable);
+    struct packed_bump_block *block = (struct packed_bump_block *)base;
+    uint32_t size = bump_inspect(base, word, offset).usable;
+    bump_flip_marks(block, offset, size);
+    block_set_live(base, base->live - size);
+    return (int32_t)base->live <= block->threshold;
 }
 
 static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argument)
@@ -94,13 +160,14 @@ static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argu
         visit(hole.start, hole.end, argument);
 }
 
-/* Every granule of a live chunk is marked but one. */
-size_t bump_count_chunks(const struct packed_bump_block *block)
+static size_t bump_count_live(const struct block *base)
 {
-    size_t marked = 0;
-    for (size_t word = 0; word < block->base.size / BUMP_GRANULE / 64; word++)
-        marked += count_bits(block->marks[word]);
-    return block_live(&block->base) / BUMP_GRANULE - marked;
+    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
+    size_t live = base->size;
+    for (struct range hole = next_hole(block, 0); hole.start < hole.end;
+         hole = next_hole(block, hole.end))
+        live -= hole.end - hole.start;
+    return live;
 }
 
 /* What a pass could not use does not count towards the next. */
@@ -158,11 +225,16 @@ static void bump_open_current(struct mcxt_context *context)
 const struct context_methods packed_bump_methods = {
     .list_count = BUMP_LISTS,
     .carve = bump_carve,
-    .inspect = bump_inspect,
-    .vacate = bump_vacate,
-    .visit_holes = bump_visit_holes,
     .find_block = bump_find_block,
     .new_block = bump_new_block,
     .open_current = bump_open_current,
     .choose_list = bump_choose_list,
+    .least_chunk = BUMP_MIN_PACKED,
+    .keeps_birth_order = true,
+    .fill_batch = bump_fill_batch,
+    .find_sparse_block = context_find_half_free_block,
+    .inspect = bump_inspect,
+    .vacate = bump_vacate,
+    .visit_holes = bump_visit_holes,
+    .count_live = bump_count_live,
 };

@@ -16,6 +16,8 @@
 /* Runs once, or only when something has gone wrong. */
 #define MCXT_COLD __attribute__((noinline, cold))
 #define MCXT_EXPORT __attribute__((visibility("default")))
+/* On the declaration of a variable, so that it is reached without the GOT. */
+#define MCXT_HIDDEN __attribute__((visibility("hidden")))
 
 /* gcc wants an alias to repeat its target's attributes; clang has no way to. */
 #if __has_attribute(copy)
@@ -26,6 +28,8 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+
+#define CACHE_LINE 64
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -170,6 +170,33 @@ unsigned block_always_full(struct block *block)
     return LIST_FULL;
 }
 
+#ifdef MCXT_PAGED
+struct block *context_find_half_free_block(struct mcxt_context *context, size_t size,
+                                           size_t alignment)
+{
+    struct block *block = context_methods(context)->find_block(context, size, alignment);
+    return block && block->live <= block->size / 2 ? block : NULL;
+}
+
+void context_close_blocks(struct mcxt_context *context)
+{
+    struct block **lists = context_lists(context);
+    for (unsigned list = LIST_FULL + 1; list < context_methods(context)->list_count; list++) {
+        struct block *first = lists[list], *last = first;
+        if (!first)
+            continue;
+        while (last->next)
+            last = last->next;
+        last->next = lists[LIST_FULL];
+        if (last->next)
+            last->next->link = &last->next;
+        first->link = &lists[LIST_FULL];
+        lists[LIST_FULL] = first;
+        lists[list] = NULL;
+    }
+}
+#endif
+
 void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct block *, void *),
                           void *argument)
 {

@@ -3,15 +3,10 @@
  *
  * A context allocates from one block, its current one.  Its other blocks wait on lists,
  * by how much room they have.  Everything that says which parts of a block are free is
- * kept per block, which splits the work in two:
+ * kept per block, so a free touches no list unless the block's room has changed by much.
  *
- *   - Block-local: carving from the current block, and freeing into any block.  These are
- *     the fast paths, and touch no list.
- *   - Context-wide: changing the current block, and filing, adding or releasing a block.
- *
- * Contexts have no locks.  The split lets a caller that shares one between threads lock the
- * second kind alone.  For that caller's sake a free is not over until `live` has been
- * lowered, which is always its last access to the block.
+ * Contexts have no locks.  Whoever shares one between threads must lock it, for every method but
+ * `inspect`.
  */
 #ifndef MCXT_CONTEXT_H
 #define MCXT_CONTEXT_H
@@ -24,7 +19,7 @@
 
 struct block {
     union {
-        uint32_t live;  /* handed out and not yet freed: chunks in a slab, otherwise bytes */
+        uint32_t live;  /* handed out and not yet freed: chunks in a plain slab, otherwise bytes */
         uint32_t holes; /* in its place in a plain aset: see aset.c */
     };
     uint32_t size; /* 0 in a dedicated block, whose size may not fit */
@@ -84,8 +79,7 @@ enum chunk_state {
 
 struct chunk_info {
     enum chunk_state state;
-    uint32_t usable; /* this and the next only if it is live */
-    uint32_t units;  /* its share of the block's `live` */
+    uint32_t usable; /* only if it is live */
 };
 
 /* Offsets count from the start of the block's data. */
@@ -103,6 +97,8 @@ struct walk {
     size_t (*visit)(struct walk *walk, char *chunk);
     void (*complain)(struct walk *walk, const char *fault, const void *address);
 };
+
+struct batch;
 
 /* A chunk is given as its block, its header word and its offset in the block's data. */
 struct context_methods {
@@ -124,14 +120,26 @@ struct context_methods {
     unsigned (*choose_list)(struct block *block);
 
 #ifdef MCXT_PAGED
-    /* For a paged source.  All are block-local. */
+    /* For a paged source. */
 
+    uint8_t header_size;    /* before each chunk */
+    uint8_t least_chunk;    /* the smallest that there is, header included */
+    bool keeps_birth_order; /* so a freed chunk is not to be handed out again ahead of its turn */
+
+    /* Adds what it can from the current block, which there must be. */
+    void (*fill_batch)(struct mcxt_context *context, struct batch *batch);
+    /* As find_block, but only one that is at least half free. */
+    struct block *(*find_sparse_block)(struct mcxt_context *context, size_t size, size_t alignment);
     /* Only reads, and is safe on any offset in the block. */
     struct chunk_info (*inspect)(const struct block *block, uint64_t word, uint32_t offset);
-    /* All of a free but lowering `live`.  True if the block now belongs on another list. */
+    /* Frees a live chunk.  True if the block now belongs on another list. */
     bool (*vacate)(struct block *block, uint64_t word, uint32_t offset);
-    /* Reports ranges whose contents the context will never read again. */
+    /* Makes room for `size` bytes in place, and frees any surplus.  NULL if the type cannot. */
+    bool (*resize)(struct block *block, uint32_t offset, size_t size);
+    /* Reports ranges whose contents the context will not read again unless it hands them out. */
     void (*visit_holes)(struct block *block, hole_visitor *visit, void *argument);
+    /* What `live` should be, from the chunks themselves.  Aborts if they are damaged. */
+    size_t (*count_live)(const struct block *block);
 #else
     /* For a plain source.  A method that is called optional may be NULL. */
 
@@ -216,10 +224,10 @@ MCXT_FAST uint32_t block_live(const struct block *block)
     return SHARED_LOAD(block->live);
 }
 
-/* Whoever sees the new count sees the rest of the block as it was left. */
+/* A report may read the count without the context's lock. */
 MCXT_FAST void block_set_live(struct block *block, uint32_t live)
 {
-    __atomic_store_n(&block->live, live, __ATOMIC_RELEASE);
+    SHARED_STORE(block->live, live);
 }
 
 /* For the types whose chunks have a header that holds their size. */
@@ -232,7 +240,7 @@ MCXT_FAST struct chunk_info chunk_inspect_header(const struct block *block, uint
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
     if (unlikely(word & CHUNK_FREE))
         return (struct chunk_info){.state = CHUNK_IS_FREE};
-    return (struct chunk_info){CHUNK_IS_LIVE, size - CHUNK_HEADER, size};
+    return (struct chunk_info){CHUNK_IS_LIVE, size - CHUNK_HEADER};
 }
 
 /* `context` is zeroed memory of its type's size.  Block sizes are rounded down to powers of 2. */
@@ -279,6 +287,15 @@ struct block *context_switch_block(struct mcxt_context *context, struct block *b
 /* find_block and choose_list, for the types that never go back to a block. */
 struct block *context_never_reuse(struct mcxt_context *context, size_t size, size_t alignment);
 unsigned block_always_full(struct block *block);
+
+#ifdef MCXT_PAGED
+/* find_sparse_block, for the types whose lists do not say how free a block is. */
+struct block *context_find_half_free_block(struct mcxt_context *context, size_t size,
+                                           size_t alignment);
+
+/* Moves every listed block to LIST_FULL, and writes to only a few of them. */
+void context_close_blocks(struct mcxt_context *context);
+#endif
 
 /* The current block comes first.  A block that the visitor refiles may come twice. */
 void context_visit_blocks(struct mcxt_context *context, void (*visit)(struct block *, void *),

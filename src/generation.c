@@ -1,5 +1,7 @@
 #include "generation.h"
 
+#include "batch.h"
+
 /* A queue changes block once in this many chunks at most, and loses a tail smaller than one. */
 #define CHUNKS_PER_BLOCK 24
 
@@ -18,6 +20,11 @@ static bool is_sound(const struct generation_block *block, uint32_t offset, uint
 }
 
 #ifdef MCXT_PAGED
+static void generation_fill_batch(struct mcxt_context *context, struct batch *batch)
+{
+    batch_fill_by_carving(context, batch, generation_carve, batch->follows_another_thread);
+}
+
 static bool generation_vacate(struct block *block, uint64_t word, uint32_t offset)
 {
     /* The next header is the first thing that an overrun destroys. */
@@ -26,6 +33,7 @@ static bool generation_vacate(struct block *block, uint64_t word, uint32_t offse
         word_distance(chunk_word((char *)block + end)) != end)
         context_fault("the memory after this chunk was overwritten", (char *)block + offset);
     chunk_set_word((char *)block + offset, word | CHUNK_FREE);
+    block_set_live(block, block->live - word_value(word));
     return false;
 }
 
@@ -41,6 +49,18 @@ static uint32_t skip_run(const struct generation_block *block, uint32_t offset, 
         offset += word_value(word);
     }
     return offset;
+}
+
+static size_t generation_count_live(const struct block *base)
+{
+    const struct generation_block *block = (const struct generation_block *)base;
+    size_t live = 0;
+    for (uint32_t start = GENERATION_FIRST_OFFSET, end; start < block->top;
+         start = skip_run(block, end, true)) {
+        end = skip_run(block, start, false);
+        live += end - start;
+    }
+    return live;
 }
 
 /* Each run of free chunks becomes one, since the headers inside it may be about to vanish. */
@@ -128,9 +148,15 @@ const struct context_methods generation_methods = {
     .open_current = generation_open_current,
     .choose_list = block_always_full,
 #ifdef MCXT_PAGED
+    .header_size = CHUNK_HEADER,
+    .least_chunk = CHUNK_MIN,
+    .keeps_birth_order = true,
+    .fill_batch = generation_fill_batch,
+    .find_sparse_block = context_never_reuse,
     .inspect = chunk_inspect_header,
     .vacate = generation_vacate,
     .visit_holes = generation_visit_holes,
+    .count_live = generation_count_live,
 #else
     .name = "generation",
     .context_size = sizeof(struct generation),

@@ -11,6 +11,7 @@ context_sources = \
 
 # With the types that are only for a paged source (MCXT_PAGED), or only for a plain one.
 paged_context_sources = $(context_sources) \
+	src/batch.h \
 	src/bump_packed.c src/bump_packed.h \
 	src/slab_packed.c src/slab_packed.h
 plain_context_sources = $(context_sources) \

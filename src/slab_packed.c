@@ -1,5 +1,7 @@
 #include "slab_packed.h"
 
+#include "batch.h"
+
 /* Fifteen words of bitmap: short enough to search from its start every time. */
 #define MAX_PACKED_CAPACITY 960
 
@@ -18,52 +20,62 @@
 _Static_assert(offsetof(struct packed_slab, lists) == sizeof(struct mcxt_context),
                "lists come first");
 
-uint64_t slab_no_vacancy;
-
-static size_t state_size(size_t capacity)
+static size_t bitmap_words(size_t capacity)
 {
-    return sizeof(struct packed_slab_block) + slab_bitmap_words(capacity) * sizeof(uint64_t);
+    return (capacity + 63) / 64;
 }
 
-void slab_set_chunk_size(struct packed_slab *slab, size_t size)
+/* Whether `next` starts in the cache line in which the batch's last chunk ends. */
+static bool shares_last_line(const struct batch *batch, const char *next, size_t stride)
 {
-    slab->base.chunk_limit = (uint32_t)size;
-    slab->stride = (uint32_t)align_up(max_size(size, 1), CHUNK_ALIGNMENT);
+    return (uintptr_t)next % CACHE_LINE != 0 && next - stride == batch->chunks[batch->count - 1];
 }
 
-bool slab_advance(struct packed_slab *slab)
+/* Adds chunks from one word of the bitmap, and returns what is left of the word. */
+static uint64_t take_from_word(struct batch *batch, uint64_t vacant, char *first, size_t stride)
 {
-    struct packed_slab_block *block = (struct packed_slab_block *)slab->base.current;
-    if (!block || block_live(&block->base) + block->withheld == block->capacity)
-        return false;
-    uint64_t *word = block->vacant;
-    while (*word == 0)
-        word++;
-    slab->chunks += (word - slab->vacant) * 64 * (ptrdiff_t)slab->stride;
-    slab->vacant = word;
-    return true;
+    unsigned count = batch->count;
+    for (unsigned wanted = batch->wanted; vacant && count < wanted; vacant &= vacant - 1)
+        batch->chunks[count++] = first + lowest_bit(vacant) * stride;
+    batch->count = count;
+    for (; vacant && batch->count < batch->most; vacant &= vacant - 1) {
+        char *next = first + lowest_bit(vacant) * stride;
+        if (!shares_last_line(batch, next, stride))
+            break;
+        batch->chunks[batch->count++] = next;
+    }
+    return vacant;
 }
 
 /* Packed chunks are as aligned as their size is, so the caller picks a slab that suits. */
+static void slab_fill_batch(struct mcxt_context *context, struct batch *batch)
+{
+    struct packed_slab_block *block = (struct packed_slab_block *)context->current;
+    size_t stride = context->chunk_limit, words = bitmap_words(block->capacity);
+    char *data = source_packed_data(&block->base);
+    unsigned before = batch->count;
+    for (size_t word = 0; word < words && batch->count < batch->wanted; word++)
+        if (block->vacant[word])
+            SHARED_STORE(block->vacant[word], take_from_word(batch, block->vacant[word],
+                                                             data + word * 64 * stride, stride));
+    block_set_live(&block->base, block->base.live + (batch->count - before) * (uint32_t)stride);
+}
+
 static void *slab_carve(struct mcxt_context *context, size_t size, size_t alignment)
 {
-    struct packed_slab *slab = (struct packed_slab *)context;
-    (void)size, (void)alignment;
-    return slab_can_take(slab) || slab_advance(slab) ? slab_take(slab) : NULL;
+    struct batch batch = {.size = size, .alignment = alignment, .wanted = 1, .most = 1};
+    if (context->current)
+        slab_fill_batch(context, &batch);
+    return batch.chunks[0];
 }
 
-static struct chunk_info slab_inspect(const struct block *block, uint64_t word, uint32_t offset)
+static size_t slab_count_live(const struct block *base)
 {
-    return slab_inspect_packed((const struct packed_slab_block *)block, word, offset);
-}
-
-static bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
-{
-    struct packed_slab_block *block = (struct packed_slab_block *)base;
-    uint32_t index;
-    slab_packed_index(block, word, offset, &index);
-    slab_give(block, index);
-    return (int32_t)block_live(base) - 1 <= block->threshold;
+    const struct packed_slab_block *block = (const struct packed_slab_block *)base;
+    size_t live = block->capacity;
+    for (size_t word = 0; word < bitmap_words(block->capacity); word++)
+        live -= count_bits(block->vacant[word]);
+    return live * base->context->chunk_limit;
 }
 
 /* The bits of a word of the bitmap that stand for chunks `first` to `last`. */
@@ -85,29 +97,15 @@ static bool all_vacant(const struct packed_slab_block *block, uint32_t first, ui
     return true;
 }
 
-void slab_withhold(struct packed_slab_block *block, uint32_t start, uint32_t end, bool withhold)
-{
-    uint32_t stride = ((const struct packed_slab *)block->base.context)->stride,
-             first = start / stride;
-    uint32_t last = (uint32_t)min_size((end - 1) / stride, block->capacity - 1U);
-    for (uint32_t word = first / 64; first <= last && word <= last / 64; word++) {
-        uint64_t vacant = block->vacant[word];
-        uint64_t changed = bits_between(word, first, last) & (withhold ? vacant : ~vacant);
-        SHARED_STORE(block->vacant[word], vacant ^ changed);
-        unsigned count = count_bits(changed);
-        SHARED_STORE(block->withheld,
-                     (uint16_t)(withhold ? block->withheld + count : block->withheld - count));
-    }
-}
-
 /* By the page, since a block may have hundreds of holes too small to matter. */
 static void slab_visit_holes(struct block *base, hole_visitor *visit, void *argument)
 {
     const struct packed_slab_block *block = (const struct packed_slab_block *)base;
-    uint32_t stride = ((const struct packed_slab *)base->context)->stride;
+    uint32_t reciprocal = slab_reciprocal(base->context->chunk_limit);
     for (uint32_t page = 0; page < base->size; page += BLOCK_UNIT) {
-        uint32_t first = page / stride;
-        uint32_t last = (uint32_t)min_size((page + BLOCK_UNIT - 1) / stride, block->capacity - 1);
+        uint32_t first = slab_index(page, reciprocal);
+        uint32_t last = slab_index(page + BLOCK_UNIT - 1, reciprocal);
+        last = (uint32_t)min_size(last, block->capacity - 1);
         if (first > last || all_vacant(block, first, last))
             visit(page, page + BLOCK_UNIT, argument);
     }
@@ -118,6 +116,13 @@ static struct block *slab_find_block(struct mcxt_context *context, size_t size, 
     struct packed_slab *slab = (struct packed_slab *)context;
     (void)size, (void)alignment;
     return slab->lists[SLAB_FULLER] ? slab->lists[SLAB_FULLER] : slab->lists[SLAB_EMPTIER];
+}
+
+static struct block *slab_find_sparse_block(struct mcxt_context *context, size_t size,
+                                            size_t alignment)
+{
+    (void)size, (void)alignment;
+    return ((struct packed_slab *)context)->lists[SLAB_EMPTIER];
 }
 
 /* Of the sizes a little under `target`, the one that leaves the least after its last chunk. */
@@ -135,21 +140,18 @@ static size_t best_packed_size(size_t target, size_t stride)
 
 static struct block *slab_new_block(struct mcxt_context *context, size_t request, size_t alignment)
 {
-    struct packed_slab *slab = (struct packed_slab *)context;
     (void)request, (void)alignment;
-    size_t stride = slab->stride;
-    size_t size = context_next_block_size(&slab->base, MIN_CAPACITY * stride);
-    size = min_size(size, align_down(MAX_PACKED_CAPACITY * stride, BLOCK_UNIT));
+    uint32_t stride = context->chunk_limit;
+    size_t size = context_next_block_size(context, MIN_CAPACITY * (size_t)stride);
+    size = min_size(size, align_down(MAX_PACKED_CAPACITY * (size_t)stride, BLOCK_UNIT));
     size = best_packed_size(size, stride);
     size_t capacity = size / stride;
-    uint32_t reciprocal = (uint32_t)(UINT32_MAX / stride + 1);
     struct packed_slab_block *block = (struct packed_slab_block *)block_acquire_packed(
-        &slab->base, size, state_size(capacity),
-        word_make(METHOD_SLAB | CHUNK_PACKED, slab->stride, reciprocal));
+        context, size, sizeof *block + bitmap_words(capacity) * sizeof *block->vacant,
+        word_make(METHOD_SLAB | CHUNK_PACKED, stride, slab_reciprocal(stride)));
     if (!block)
         return NULL;
-    block->capacity = (uint16_t)capacity;
-    block->withheld = 0;
+    block->capacity = (uint32_t)capacity;
     for (size_t word = 0; word < capacity / 64; word++)
         block->vacant[word] = ~(uint64_t)0;
     if (capacity % 64)
@@ -159,34 +161,31 @@ static struct block *slab_new_block(struct mcxt_context *context, size_t request
 
 static void slab_open_current(struct mcxt_context *context)
 {
-    struct packed_slab *slab = (struct packed_slab *)context;
-    struct packed_slab_block *block = (struct packed_slab_block *)context->current;
-    if (block)
-        block->threshold = -1;
-    slab->vacant = block ? block->vacant : &slab_no_vacancy;
-    if (block)
-        slab->chunks = source_packed_data(&block->base);
+    if (context->current)
+        ((struct packed_slab_block *)context->current)->threshold = -1;
 }
 
 static unsigned slab_choose_list(struct block *base)
 {
     struct packed_slab_block *block = (struct packed_slab_block *)base;
-    int32_t live = (int32_t)block_live(base);
-    int32_t capacity = block->capacity - block->withheld;
-    int32_t reopen = capacity - 1 - capacity / REOPEN_DIVISOR;
-    int32_t half = capacity / 2;
-    block->threshold = (int16_t)(live > reopen ? reopen : live > half ? half : 0);
+    uint32_t stride = base->context->chunk_limit, live = base->live;
+    uint32_t reopen = (block->capacity - 1 - block->capacity / REOPEN_DIVISOR) * stride;
+    uint32_t half = block->capacity / 2 * stride;
+    block->threshold = (int32_t)(live > reopen ? reopen : live > half ? half : 0);
     return live > reopen ? SLAB_FULL : live > half ? SLAB_FULLER : SLAB_EMPTIER;
 }
 
 const struct context_methods packed_slab_methods = {
     .list_count = SLAB_LISTS,
     .carve = slab_carve,
-    .inspect = slab_inspect,
-    .vacate = slab_vacate,
-    .visit_holes = slab_visit_holes,
     .find_block = slab_find_block,
     .new_block = slab_new_block,
     .open_current = slab_open_current,
     .choose_list = slab_choose_list,
+    .fill_batch = slab_fill_batch,
+    .find_sparse_block = slab_find_sparse_block,
+    .inspect = slab_inspect,
+    .vacate = slab_vacate,
+    .visit_holes = slab_visit_holes,
+    .count_live = slab_count_live,
 };

@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/suite.h tests/syscall_words.h
+EXTRA_DIST += tests/suite.h tests/syscall_words.h tests/libc_to_syscall.h
 
 # `make check` makes BUILT_SOURCES first, and so says what is missing before the compiler does.
 BUILT_SOURCES += $(if $(filter check,$(MAKECMDGOALS)),test-tools)

@@ -41,6 +41,34 @@ void *os_map(size_t size)
         call_kernel(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
 }
 
+void *os_map_sparse(size_t size)
+{
+    void *start = os_map(size);
+    if (start)
+        os_forbid_huge_pages(start, size);
+    return start;
+}
+
+struct libc_function {
+    void *own;   /* libc's definition; NULL until os_use_libc() */
+    void *bound; /* the one that the loader gave us */
+};
+
+static struct libc_function libc_munmap, libc_mremap, libc_madvise;
+
+void os_use_libc(void *(*find)(const char *name))
+{
+    libc_munmap = (struct libc_function){find("munmap"), munmap};
+    libc_mremap = (struct libc_function){find("mremap"), mremap};
+    libc_madvise = (struct libc_function){find("madvise"), madvise};
+}
+
+/* Some libraries hook a function by rewriting each module's GOT, and not its code. */
+static void *choose_definition(const struct libc_function *function, void *bound_now)
+{
+    return !function->own || bound_now == function->bound ? function->own : bound_now;
+}
+
 static _Atomic uint32_t pin_count;
 
 void os_pin_mappings(void)
@@ -51,7 +79,7 @@ void os_pin_mappings(void)
 void os_unpin_mappings(void)
 {
     if (--pin_count == 0)
-        call_kernel(SYS_futex, (const void *)&pin_count, FUTEX_WAKE_PRIVATE, INT_MAX, 0, 0);
+        os_wake_all((const void *)&pin_count);
 }
 
 /* It looks by adding zero, so that whoever pins later sees all that came before the free. */
@@ -63,19 +91,39 @@ static void wait_until_unpinned(void)
 
 bool os_unmap(void *start, size_t size)
 {
+    __typeof__(munmap) *unmap = choose_definition(&libc_munmap, munmap);
+    int saved = errno;
     wait_until_unpinned();
-    return call_kernel(SYS_munmap, start, size, 0, 0, 0) == 0;
+    long result = unmap ? unmap(start, size) : call_kernel(SYS_munmap, start, size, 0, 0, 0);
+    errno = saved;
+    return result == 0;
+}
+
+void os_unmap_unseen(void *start, size_t size)
+{
+    wait_until_unpinned();
+    call_kernel(SYS_munmap, start, size, 0, 0, 0);
 }
 
 void *os_remap(void *start, size_t old_size, size_t new_size)
 {
+    __typeof__(mremap) *remap = choose_definition(&libc_mremap, mremap);
+    int saved = errno;
     wait_until_unpinned();
-    return address_or_null(call_kernel(SYS_mremap, start, old_size, new_size, MREMAP_MAYMOVE, 0));
+    long result = remap ? (long)remap(start, old_size, new_size, MREMAP_MAYMOVE)
+                        : call_kernel(SYS_mremap, start, old_size, new_size, MREMAP_MAYMOVE, 0);
+    errno = saved;
+    return address_or_null(result);
 }
 
 bool os_discard(void *start, size_t size)
 {
-    return call_kernel(SYS_madvise, start, size, MADV_DONTNEED, 0, 0) == 0;
+    __typeof__(madvise) *advise = choose_definition(&libc_madvise, madvise);
+    int saved = errno;
+    long result = advise ? advise(start, size, MADV_DONTNEED)
+                         : call_kernel(SYS_madvise, start, size, MADV_DONTNEED, 0, 0);
+    errno = saved;
+    return result == 0;
 }
 
 void os_forbid_huge_pages(void *start, size_t size)
@@ -120,6 +168,17 @@ uint64_t os_secret(void)
 void os_wait(const void *word, uint32_t value)
 {
     call_kernel(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, 0, 0);
+}
+
+void os_wait_at_most(const void *word, uint32_t value, unsigned microseconds)
+{
+    struct timespec limit = {.tv_nsec = microseconds * 1000L};
+    call_kernel(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, (size_t)&limit, 0);
+}
+
+void os_wake_all(const void *word)
+{
+    call_kernel(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, 0, 0);
 }
 
 void os_wake_one(const void *word)

@@ -78,7 +78,7 @@ static bool has_started(void)
     return atomic_load_explicit(&started, memory_order_acquire);
 }
 
-/* Called from a seat, so no fork() finds the lock taken. */
+/* Called inside the gate, so no fork() finds the lock taken. */
 static MCXT_COLD bool try_to_start(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -143,16 +143,6 @@ static size_t padded(size_t size)
     return max_size(size, MIN_ALIGNMENT);
 }
 
-/* Pages that are merely waiting to be returned may be what stands in a request's way. */
-static void *allocate_or_purge(size_t size, int flags)
-{
-    void *pointer = private_mallocx(size, flags);
-    if (likely(pointer))
-        return pointer;
-    purge();
-    return private_mallocx(size, flags);
-}
-
 bool jemalloc_is_built_in(void)
 {
     return true;
@@ -171,7 +161,7 @@ void *jemalloc_allocate(size_t size, size_t alignment, bool zeroed)
     struct seat *seat = seat_take();
     void *pointer = NULL;
     if (likely(has_started()) || try_to_start())
-        pointer = allocate_or_purge(padded(size), flags | cache_flag(seat));
+        pointer = private_mallocx(padded(size), flags | cache_flag(seat));
     if (likely(pointer))
         account(seat, private_sallocx(pointer, 0), 0);
     seat_leave(seat);
@@ -267,9 +257,9 @@ void jemalloc_before_fork(void)
     seat_before_fork();
 }
 
-void jemalloc_after_fork(bool in_child)
+void jemalloc_after_fork(void)
 {
     int saved = errno;
-    seat_after_fork(in_child);
+    seat_after_fork();
     errno = saved;
 }

@@ -1,8 +1,9 @@
 /*
  * The shim's private jemalloc, started on first use.
  *
- * Nothing here changes errno.  In a build without jemalloc it owns nothing, and
- * jemalloc_allocate() returns NULL.
+ * All that may take its locks needs the gate, which leaves out jemalloc_owns() and
+ * jemalloc_usable_size().  Nothing here changes errno.  In a build without jemalloc it owns
+ * nothing, and jemalloc_allocate() returns NULL.
  */
 #ifndef MCXT_JEMALLOC_H
 #define MCXT_JEMALLOC_H
@@ -32,8 +33,9 @@ struct jemalloc_usage {
 struct jemalloc_usage jemalloc_usage(void);
 bool jemalloc_trim(void); /* true if it returned memory */
 
-/* Called from the shim's own fork handlers: jemalloc registers none. */
+/* Called from the shim's own fork handlers: jemalloc registers none.  The second is for the child.
+ */
 void jemalloc_before_fork(void);
-void jemalloc_after_fork(bool in_child);
+void jemalloc_after_fork(void);
 
 #endif

@@ -60,7 +60,6 @@ void jemalloc_before_fork(void)
 {
 }
 
-void jemalloc_after_fork(bool in_child)
+void jemalloc_after_fork(void)
 {
-    (void)in_child;
 }

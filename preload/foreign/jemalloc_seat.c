@@ -39,7 +39,7 @@ static bool furnish(struct seat *seat)
 {
     static _Alignas(64) char first_state[STATE_BYTES];
     if (unlikely(!seat->state)) {
-        seat->state = seat == seats ? first_state : os_map(STATE_BYTES);
+        seat->state = seat == seats && !seat->was_abandoned ? first_state : os_map(STATE_BYTES);
         if (!seat->state)
             return false;
         memcpy(seat->state, private_state_image, private_state_size);
@@ -195,30 +195,32 @@ size_t seat_total_live_bytes(void)
     return total > PTRDIFF_MAX ? 0 : total;
 }
 
-/*
- * A signal handler may fork while its thread is seated, and that seat is then left as it is.
- * Without threads, when glibc promises that this works, it may even be half seated.
- */
 void seat_before_fork(void)
 {
     forks_alone = !process_has_threads();
+}
+
+/*
+ * The gate keeps other threads out of jemalloc during a fork, except to ask a chunk's size.  One
+ * that was doing so has left its seat locked, and the seat's state perhaps half written.
+ */
+static void reclaim_in_child(struct seat *seat)
+{
+    if (pthread_mutex_trylock(&seat->lock) != 0) {
+        seat->state = NULL;
+        seat->was_abandoned = true;
+    }
+    seat->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+/* A signal handler may fork while its own thread is seated, or without threads even half seated. */
+void seat_after_fork(void)
+{
     if (forks_alone)
         return;
     for (unsigned i = 0; i < SEAT_COUNT; i++)
         if (holds == 0 || i != last_seat)
-            pthread_mutex_lock(&seats[i].lock);
-    if (holds++ == 0)
-        last_seat = 0;
-}
-
-void seat_after_fork(bool in_child)
-{
-    if (forks_alone)
-        return;
-    if (in_child && holds == 1)
+            reclaim_in_child(&seats[i]);
+    if (holds == 0)
         forget_other_threads();
-    for (unsigned i = 0; i < SEAT_COUNT; i++)
-        if (i != last_seat)
-            pthread_mutex_unlock(&seats[i].lock);
-    seat_leave(&seats[last_seat]);
 }

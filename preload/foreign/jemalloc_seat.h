@@ -1,14 +1,11 @@
 /*
  * A thread is inside the private jemalloc only while it holds one of a few seats.
  *
- * Whoever holds them all therefore knows that jemalloc holds none of its own locks, which is
- * all that fork() needs, even of a jemalloc that is only just starting.
- *
- * Caches belong to seats too, so they do not multiply with threads, and any thread can empty
+ * Caches belong to seats, so they do not multiply with threads, and any thread can empty
  * them all.  With MCXT_JEMALLOC_SEATED so does what jemalloc takes for a thread's state, and
  * the shim needs no static TLS for it.
  *
- * A seat is the innermost of the shim's locks, and a thread may take its own again.
+ * A thread may take its own seat again.
  */
 #ifndef MCXT_JEMALLOC_SEAT_H
 #define MCXT_JEMALLOC_SEAT_H
@@ -26,6 +23,7 @@ struct seat {
     unsigned uncached_calls;
     unsigned cache; /* jemalloc's number for the seat's cache of small chunks */
     bool has_cache;
+    bool was_abandoned; /* by a thread that a fork left behind */
 };
 
 /* Waits only if all are taken, or if there is no memory to furnish a new one. */
@@ -37,8 +35,8 @@ void seat_visit_all(void (*visit)(struct seat *));
 
 size_t seat_total_live_bytes(void);
 
-/* In between, the calling thread alone can use jemalloc, as other fork handlers may. */
+/* The second is for the child alone. */
 void seat_before_fork(void);
-void seat_after_fork(bool in_child);
+void seat_after_fork(void);
 
 #endif

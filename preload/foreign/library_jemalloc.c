@@ -13,8 +13,8 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "foreign/exports.h"
 #include "foreign/system.h"
+#include "site/exports.h"
 
 /* The counts are in a table of two levels, each part 1 MiB, which covers 48 bits of address. */
 #define ROOT_ENTRIES ((size_t)1 << 17)

@@ -1,10 +1,9 @@
-system_sources = preload/foreign/exports.c preload/foreign/exports.h \
+system_sources = preload/site/exports.c preload/site/exports.h \
 	preload/foreign/system.c preload/foreign/system.h
 
 shim_sources += $(system_sources) $(jemalloc_sources) preload/foreign/jemalloc.h \
-	preload/foreign/extensions.c preload/foreign/extended_calls.h \
-	preload/foreign/library_jemalloc.c preload/foreign/library_jemalloc.h \
-	preload/foreign/dlopen.S preload/lookup.c
+	preload/foreign/extended_calls.h preload/foreign/foreign.c preload/foreign/foreign.h \
+	preload/foreign/library_jemalloc.c preload/foreign/library_jemalloc.h
 
 EXTRA_DIST += preload/foreign/assembly.inc preload/foreign/link-jemalloc \
 	preload/foreign/detour_tls.py

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "foreign/exports.h"
+#include "site/exports.h"
 
 /* An allocator may nest a few calls of its own, say through pthread_setspecific(). */
 #define NESTING_LIMIT 4

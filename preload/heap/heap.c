@@ -1,178 +1,284 @@
-/* How threads come by their heaps, and what becomes of those at exit and at a fork. */
 #include "heap/heap.h"
 
 #include <pthread.h>
 
-#include "heap/ownership.h"
+#include "heap/bin.h"
+#include "heap/context_types.h"
+#include "heap/flush.h"
+#include "heap/purge.h"
+#include "heap/walk.h"
 #include "pages/meta.h"
-#include "process.h"
-#include "watch/names.h"
+#include "pages/page_heap.h"
 
 /*
- * A new thread is a guest for this many calls.  Many threads never make more, and one whose
- * first call comes after the last round of key destructors would leave its heap behind.
+ * A new thread makes this many calls without a cache.  Many threads never make more, and one whose
+ * first call comes after the last round of key destructors would leave its cache behind.
  */
-#define GUEST_CALLS 8
-#define GUEST_FOR_GOOD UINT8_MAX
+#define CALLS_BEFORE_CACHE 8
+#define HAS_EXITED UINT8_MAX
 
-_Static_assert(sizeof(struct heap) <= META_MAX_SIZE, "a heap is one record");
+/* Chunks that a batch has reserved are resident before they are used. */
+#define BATCH_BYTES (16 * KIB)
 
-static struct heap no_heap;
-struct heap guest_heap = {.state = HEAP_GUEST};
+/* A batch of one size spoils the order of birth, so it is kept well within a page. */
+#define ORDERED_BATCH_BYTES (1 * KIB)
 
-THREAD_LOCAL struct heap *own_heap;
-THREAD_LOCAL struct heap *fast_heap = &no_heap;
-THREAD_LOCAL struct heap *watched_heap = &no_heap;
-static THREAD_LOCAL uint8_t guest_calls;
+/*
+ * Time passes for the heap only when a thread reads the clock, which costs as much as a cache hit.
+ * So a busy thread reads it once in this many frees.  One whose calls are far apart, or that has
+ * just emptied pages and may be about to go quiet, starts again from every free and doubles.
+ */
+#define MOST_FREES_PER_TICK 48
+#define SLOW_TICK_MS 20
+#define FREES_PER_MISS 6
 
-static struct lock list_lock;
-static struct heap *_Atomic newest = &guest_heap;
-static struct heap *orphans;
-static struct heap *_Atomic recent_orphans[RECENT_ORPHANS];
+/* How often a thread's cache decays, and the idle pages are held to an allowance that has. */
+#define CACHE_DECAY_MS 500
+#define PURGE_PERIOD_MS 100
+
+_Static_assert(sizeof(struct thread_cache) <= META_MAX_SIZE, "a cache is one record");
+
+struct thread_cache no_cache;
+THREAD_LOCAL struct thread_cache *own_cache = &no_cache;
+THREAD_LOCAL struct thread_cache *inline_cache = &no_cache;
+
+static THREAD_LOCAL uint8_t uncached_calls;
+
+static const bool *is_ruled_group;
+static _Atomic bool inline_paths_are_off;
+static _Atomic uint64_t next_purge;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-struct heap *heap_newest(void)
+/* A hook or a signal handler may call malloc while the cache is being changed, and must miss. */
+static struct thread_cache *suspend_cache(void)
 {
-    return atomic_load_explicit(&newest, memory_order_acquire);
+    struct thread_cache *cache = own_cache;
+    own_cache = inline_cache = &no_cache;
+    atomic_signal_fence(memory_order_seq_cst);
+    return cache;
 }
 
-struct heap *heap_recent_orphan(unsigned age)
+static void resume_cache(struct thread_cache *cache)
 {
-    return atomic_load_explicit(&recent_orphans[age], memory_order_acquire);
+    atomic_signal_fence(memory_order_seq_cst);
+    own_cache = cache;
+    inline_cache =
+        atomic_load_explicit(&inline_paths_are_off, memory_order_relaxed) ? &no_cache : cache;
 }
 
-static void set_orphans(struct heap *first)
+void heap_set_inline_paths(bool are_on)
 {
-    orphans = first;
-    for (unsigned age = 0; age < RECENT_ORPHANS; age++) {
-        atomic_store_explicit(&recent_orphans[age], first, memory_order_release);
-        first = first ? first->next_orphan : NULL;
-    }
+    inline_paths_are_off = !are_on;
+    resume_cache(own_cache);
 }
 
-static void forget_own_heap(void)
+/* Later destructors may allocate again, and nothing would run after them. */
+static void destroy_at_exit(void *unused)
 {
-    own_heap = NULL;
-    fast_heap = watched_heap = &no_heap;
-}
-
-/* Later destructors may allocate again, and nothing would run after them: hence a guest. */
-static void detach_at_exit(void *unused)
-{
-    struct heap *heap = own_heap;
     (void)unused;
-    guest_calls = GUEST_FOR_GOOD;
-    if (!heap)
+    uncached_calls = HAS_EXITED;
+    if (own_cache == &no_cache || !gate_enter_within(GATE_LONG_WAIT_MS))
         return;
-    heap_abandon(heap);
-    forget_own_heap();
-    lock_acquire(&list_lock);
-    heap->next_orphan = orphans;
-    set_orphans(heap);
-    lock_release(&list_lock);
-}
-
-/* Counts that the ledger has no room for are lost. */
-static void start_counting(struct heap *heap)
-{
-    static struct ledger_counters unread;
-    heap->counters = ledger ? names_add_counters() : NULL;
-    if (ledger && !heap->counters)
-        heap->counters = &unread;
-}
-
-void heaps_start(void)
-{
-    start_counting(&guest_heap);
-}
-
-/* An orphan comes with blocks to fill and call sites already learned. */
-static struct heap *take_heap(void)
-{
-    struct heap *heap = orphans;
-    if (heap) {
-        set_orphans(heap->next_orphan);
-        lock_acquire(&heap->lock);
-        heap->state = HEAP_OWNED;
-        lock_release(&heap->lock);
-    } else if (!lock_holds_all && (heap = meta_alloc(sizeof *heap))) {
-        start_counting(heap);
-        heap->next = newest;
-        atomic_store_explicit(&newest, heap, memory_order_release);
-    }
-    return heap;
+    struct thread_cache *cache = suspend_cache();
+    cache_destroy(cache);
+    if (cache->counters)
+        counters_put_back(cache->counters);
+    meta_free(cache);
+    gate_leave();
 }
 
 /* Early, because setting one of the first 32 keys never allocates. */
 __attribute__((constructor)) static void make_exit_key(void)
 {
     if (!has_exit_key)
-        has_exit_key = pthread_key_create(&exit_key, detach_at_exit) == 0;
+        has_exit_key = pthread_key_create(&exit_key, destroy_at_exit) == 0;
 }
 
-void heap_choose_paths(void)
+void heap_start(const bool ruled_groups[1 + SMALL_CLASSES])
 {
-    bool sees_chunks = process.settings.check || process_perturb_byte();
-    *(ledger ? &watched_heap : &fast_heap) = own_heap && !sees_chunks ? own_heap : &no_heap;
-}
-
-struct heap *heap_attach(void)
-{
-    if (guest_calls == GUEST_FOR_GOOD)
-        return NULL;
-    if (guest_calls < GUEST_CALLS && process_has_threads()) {
-        guest_calls++;
-        return NULL;
-    }
-    lock_acquire(&list_lock);
+    freed_mark_secret = os_secret();
+    is_ruled_group = ruled_groups;
     make_exit_key();
-    struct heap *heap = has_exit_key ? take_heap() : NULL;
-    lock_release(&list_lock);
-    if (!heap)
+}
+
+/* Outside the gate, because setting the key may allocate. */
+static MCXT_SLOW void create_cache_if_due(void)
+{
+    if (uncached_calls == HAS_EXITED || !has_exit_key || !gate_enter())
+        return;
+    bool is_due = !process_has_threads() || ++uncached_calls > CALLS_BEFORE_CACHE;
+    struct thread_cache *cache = is_due ? meta_alloc(sizeof *cache) : NULL;
+    uncached_calls = (uint8_t)min_size(uncached_calls, CALLS_BEFORE_CACHE);
+    if (cache) {
+        cache_init(cache, is_ruled_group);
+        cache->counters = ledger ? counters_take() : NULL;
+        resume_cache(cache);
+    }
+    gate_leave();
+    if (cache)
+        pthread_setspecific(exit_key, cache);
+}
+
+/* Whichever thread comes first does the process's part. */
+static MCXT_SLOW void do_timed_work(struct thread_cache *cache, uint64_t now)
+{
+    if (cache->next_decay && now >= cache->next_decay)
+        cache_decay(cache);
+    if (now >= cache->next_decay)
+        cache->next_decay = now + CACHE_DECAY_MS;
+
+    uint64_t due = atomic_load_explicit(&next_purge, memory_order_relaxed);
+    if (now >= due && atomic_compare_exchange_strong(&next_purge, &due, now + PURGE_PERIOD_MS)) {
+        pages_tick(now);
+        purge_after_decay();
+        if (ASSERTIONS_ARE_ON)
+            walk_verify_heap();
+    }
+}
+
+void heap_tick(void)
+{
+    struct thread_cache *cache = own_cache;
+    uint64_t now = os_milliseconds();
+    unsigned period = now - cache->last_tick >= SLOW_TICK_MS ? 1 : 2U * cache->frees_per_tick;
+    cache->frees_per_tick = (uint8_t)min_size(period, MOST_FREES_PER_TICK);
+    cache->frees_until_tick = cache->frees_per_tick;
+    cache->last_tick = now;
+    bool is_due = now >= cache->next_decay ||
+                  now >= atomic_load_explicit(&next_purge, memory_order_relaxed);
+    if (likely(!is_due) || !gate_enter_within(0))
+        return;
+    do_timed_work(suspend_cache(), now);
+    resume_cache(cache);
+    gate_leave();
+}
+
+/* The thread's cache, which is out of use until leave(); or NULL if the gate refuses. */
+MCXT_FAST struct thread_cache *enter(void)
+{
+    if (unlikely(own_cache == &no_cache))
+        create_cache_if_due();
+    return likely(gate_enter()) ? suspend_cache() : NULL;
+}
+
+MCXT_FAST void leave(struct thread_cache *cache)
+{
+    resume_cache(cache);
+    gate_leave();
+    if (cache != &no_cache)
+        heap_count_frees(cache, FREES_PER_MISS);
+}
+
+/* With one thread there is no lock to save, so the order of birth can be exact. */
+static size_t most_batch_bytes(const struct heap_request *request, enum policy type)
+{
+    if (request->alignment > CHUNK_ALIGNMENT && type != POLICY_SLAB)
+        return 0;
+    if (!request->arena || !type_methods(type)->keeps_birth_order)
+        return BATCH_BYTES;
+    return process_has_threads() ? ORDERED_BATCH_BYTES : 0;
+}
+
+/* With no bin to keep the rest of a cache line in, a thread takes whole lines. */
+static void fill_cache_lines(struct batch *batch)
+{
+    batch->size = policy_usable_size(common_arena.policy, align_up(batch->size, CACHE_LINE));
+}
+
+static void *take_batch(struct thread_cache *cache, struct heap_request *request)
+{
+    struct arena *arena = request->arena ? request->arena : &common_arena;
+    struct refill refill;
+    struct batch *batch = &refill.batch;
+    batch->size = request->size;
+    batch->alignment = request->alignment;
+    batch->count = 0;
+
+    struct bin *bin = NULL;
+    if (cache != &no_cache && request->size <= CACHED_MAX)
+        bin = cache_get_bin(cache, (struct bin_key){request->arena, size_bin_of(request->size)});
+    else if (!request->arena && request->size <= SMALL_MAX && request->alignment <= CACHE_LINE)
+        fill_cache_lines(batch);
+
+    unsigned size_class = policy_class(arena->policy, batch->size);
+    refill.shard = bin && bin->shard && bin->shard->size_class == size_class
+                       ? bin->shard
+                       : shard_of_class(arena, size_class);
+    if (unlikely(!refill.shard))
+        return NULL;
+    refill.keeps_apart = cache->walks_left[size_group(request->size)] > 0;
+    refill.grown_bytes = 0;
+    bin_plan_refill(cache, bin, batch, most_batch_bytes(request, refill.shard->type));
+    refill_take(&refill);
+    if (unlikely(batch->count == 0))
         return NULL;
 
-    heap->is_plain = process.is_plain;
-    own_heap = heap;
-    heap_choose_paths();
-    pthread_setspecific(exit_key, heap); /* Last, because it may allocate. */
-    return heap;
+    request->grown_bytes = refill.grown_bytes;
+    request->held_bytes = refill.held_bytes;
+    if (bin) {
+        bin->shard = refill.shard;
+        bin_refill(bin, batch);
+        if (bin->reciprocal && !is_ruled_group[bin->size_bin])
+            bin->floor = 0;
+    }
+    return clear_freed_mark(batch->chunks[0]);
 }
 
-/* Changes nothing: a program without threads may fork from a signal handler, inside malloc. */
-void heaps_before_fork(void)
+enum heap_result heap_allocate(struct heap_request *request, void **chunk)
 {
-    lock_acquire(&list_lock);
-    for (struct heap *heap = newest; heap; heap = heap->next)
-        lock_acquire(&heap->lock);
+    struct thread_cache *cache = enter();
+    if (unlikely(!cache))
+        return HEAP_REFUSED;
+    *chunk = take_batch(cache, request);
+    leave(cache);
+    return likely(*chunk) ? HEAP_DONE : HEAP_FAILED;
 }
 
-/*
- * The child starts a new heap, because filling the holes in its parent's would copy every
- * page that has one.  The heaps of the other threads stay HEAP_OWNED: a fast path may have
- * been under way in any of them, so they are treated as if their threads slept.  What was
- * on any shelf stays live.
- */
-static void start_afresh(void)
+bool heap_free(void *chunk, size_t usable, struct bin_key key)
 {
-    for (struct heap *heap = orphans; heap; heap = heap->next_orphan)
-        heap->state = HEAP_INHERITED;
-    set_orphans(NULL);
-    if (own_heap)
-        own_heap->state = HEAP_INHERITED;
-    forget_own_heap();
-    for (struct heap *heap = newest; ledger && heap; heap = heap->next)
-        *heap->counters =
-            (struct ledger_counters){.record = heap->counters->record,
-                                     .jemalloc_live_bytes = heap->counters->jemalloc_live_bytes};
+    struct thread_cache *cache = enter();
+    if (unlikely(!cache))
+        return false;
+    if (cache == &no_cache)
+        flush_chunks(&chunk, 1);
+    else
+        bin_overflow(cache, bin_key_is_cached(key, usable) ? cache_get_bin(cache, key) : NULL,
+                     chunk, usable);
+    leave(cache);
+    return true;
 }
 
-void heaps_after_fork(bool in_child)
+bool heap_resize(struct span *span, void *chunk, size_t size)
 {
-    if (in_child)
-        start_afresh();
-    for (struct heap *heap = newest; heap; heap = heap->next)
-        lock_release_after_fork(&heap->lock);
-    lock_release_after_fork(&list_lock);
+    if (!context_method_table[word_method(span->word)]->resize || size > MEDIUM_MAX ||
+        !gate_enter())
+        return false;
+    bool is_resized = flush_resize(span, chunk, size);
+    gate_leave();
+    return is_resized;
+}
+
+void heap_flush_own_cache(void)
+{
+    struct thread_cache *cache = suspend_cache();
+    if (cache != &no_cache)
+        cache_flush(cache);
+    resume_cache(cache);
+}
+
+bool heap_trim(void)
+{
+    heap_flush_own_cache();
+    if (ASSERTIONS_ARE_ON)
+        walk_verify_heap();
+    return purge_all();
+}
+
+/* What was in the other threads' caches stays live for good. */
+void heap_after_fork(void)
+{
+    refill_after_fork();
+    cache_after_fork(own_cache);
 }

@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-#include "heap/chunk_ref.h"
-#include "heap/publish.h"
-#include "heap/refill.h"
+#include "pages/ledger_entries.h"
 #include "pages/page_heap.h"
+#include "pages/standalone.h"
 
 /* A mapping that grows gets this fraction extra, untouched, to spare it an mremap every page. */
 #define GROWTH_SLACK_DIVISOR 16
@@ -13,25 +12,36 @@
 /* No smaller, or the next realloc would take back that slack. */
 #define SHRINK_DIVISOR 8
 
-static void account(struct arena *arena, ptrdiff_t bytes)
+static void *make_chunk(struct span *span, struct arena *arena)
 {
-    atomic_fetch_add_explicit(&arena->large_bytes, (size_t)bytes, memory_order_relaxed);
-    arena_account(arena, policy_type(arena->policy, CLASS_MIXED), bytes);
-}
-
-void *large_allocate(struct arena *arena, size_t size, bool zeroed)
-{
-    size_t dirty;
-    struct span *span = pages_acquire(align_up(size, BLOCK_UNIT), 0, &dirty);
-    if (!span)
-        return out_of_memory();
     span->word = word_make(METHOD_DEDICATED | CHUNK_PACKED, 0, 0);
     span->arena = arena;
-    account(arena, (ptrdiff_t)span->size);
-    span_publish(span, LEDGER_LARGE, arena, policy_type(arena->policy, CLASS_MIXED));
-    if (zeroed)
-        memset(span->start, 0, min_size(dirty, size));
     return span->start;
+}
+
+enum heap_result large_allocate(struct arena *arena, size_t size, bool zeroed, void **chunk)
+{
+    if (!gate_enter())
+        return HEAP_REFUSED;
+    size_t dirty;
+    struct span *span = pages_acquire(align_up(size, BLOCK_UNIT), 0, &dirty);
+    if (span) {
+        arena_account_large(arena, (ptrdiff_t)span->size);
+        entry_publish(span, LEDGER_LARGE, arena->number, policy_type(arena->policy, CLASS_MIXED));
+    }
+    gate_leave();
+    if (!span)
+        return HEAP_FAILED;
+
+    /* The first word may be a stale freed mark, which realloc must not carry to a small chunk. */
+    *chunk = memset(make_chunk(span, arena), 0, min_size(dirty, zeroed ? size : sizeof(mark_word)));
+    return HEAP_DONE;
+}
+
+void *large_allocate_standalone(size_t size, size_t alignment)
+{
+    struct span *span = standalone_acquire(size, alignment);
+    return span ? make_chunk(span, &common_arena) : NULL;
 }
 
 void large_verify(const struct span *span, const void *pointer)
@@ -43,11 +53,21 @@ void large_verify(const struct span *span, const void *pointer)
         chunk_misused(CHUNK_IS_INVALID, pointer);
 }
 
-void large_free(struct span *span)
+bool large_free(struct span *span)
 {
-    account(span->arena, -(ptrdiff_t)span->size);
-    span_withdraw(span);
+    if (span->kind == SPAN_STANDALONE) {
+        standalone_release(span);
+        return true;
+    }
+    if (!gate_enter())
+        return false;
+    arena_account_large(span->arena, -(ptrdiff_t)span->size);
+    entry_withdraw(span);
     pages_release(span, true);
+    gate_leave();
+    if (own_cache != &no_cache)
+        cache_tick_soon(own_cache);
+    return true;
 }
 
 static bool grow(struct span *span, size_t size)
@@ -56,17 +76,27 @@ static bool grow(struct span *span, size_t size)
     return (span->kind == SPAN_MAPPING && pages_resize(span, roomy)) || pages_resize(span, size);
 }
 
-void *large_resize(struct span *span, size_t size)
+static bool resize_span(struct span *span, size_t size)
 {
     size_t old_size = span->size;
-    if (size <= old_size && size >= old_size - old_size / SHRINK_DIVISOR)
-        return span->start;
-    if (size <= policy_chunk_limit(span->arena->policy) / 2)
-        return NULL;
-    size = align_up(size, BLOCK_UNIT);
     if (size != old_size && !(size > old_size ? grow(span, size) : pages_resize(span, size)))
+        return false;
+    arena_account_large(span->arena, (ptrdiff_t)(span->size - old_size));
+    if (span->entry) {
+        SHARED_STORE(entry_of(span->entry)->size, span->size);
+        SHARED_STORE(entry_of(span->entry)->start, (uintptr_t)span->start);
+    }
+    return true;
+}
+
+void *large_resize(struct span *span, size_t size)
+{
+    if (size <= span->size && size >= span->size - span->size / SHRINK_DIVISOR)
+        return span->start;
+    if (size <= policy_chunk_limit(span->arena->policy) / 2 || span->kind == SPAN_STANDALONE ||
+        !gate_enter())
         return NULL;
-    account(span->arena, (ptrdiff_t)(span->size - old_size));
-    span_publish_range(span);
-    return span->start;
+    bool is_resized = resize_span(span, align_up(size, BLOCK_UNIT));
+    gate_leave();
+    return is_resized ? span->start : NULL;
 }

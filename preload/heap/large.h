@@ -1,17 +1,19 @@
-/* Chunks with a span to themselves.  They belong to no thread, and start on a page. */
+/* Chunks with a span to themselves, which start on a page.  Each call passes the gate by itself. */
 #ifndef MCXT_LARGE_H
 #define MCXT_LARGE_H
 
-#include "heap/arena.h"
-#include "pages/span.h"
+#include "heap/heap.h"
 
-/* NULL sets errno. */
-void *large_allocate(struct arena *arena, size_t size, bool zeroed);
+enum heap_result large_allocate(struct arena *arena, size_t size, bool zeroed, void **chunk);
+
+/* For a thread that the gate has refused.  The chunk is zeroed.  NULL if out of memory. */
+void *large_allocate_standalone(size_t size, size_t alignment);
 
 /* Stops the program unless `pointer` is the span's chunk.  For any span that is not a block's. */
 void large_verify(const struct span *span, const void *pointer);
 
-void large_free(struct span *span);
+/* False if refused. */
+bool large_free(struct span *span);
 
 /* Returns the chunk's address, or NULL if it will have to be copied. */
 void *large_resize(struct span *span, size_t size);

@@ -1,140 +1,191 @@
+/*
+ * Room is looked for in this order: the shard's current block, its other blocks, a block of a
+ * sibling, a block of another site's arena, and last a new block.  So a hole is there for any
+ * thread and, rather than raise the peak, for any site.
+ */
 #include "heap/refill.h"
 
-#include <errno.h>
-
-#include "heap/cohort.h"
-#include "heap/ownership.h"
+#include "heap/freed_mark.h"
+#include "heap/purge.h"
 #include "heap/residency.h"
-#include "heap/reuse.h"
-#include "heap/rounds.h"
-#include "heap/route.h"
-#include "heap/sweep.h"
+#include "pages/page_heap.h"
 
-/*
- * Opening a block costs its owner one lock at the next free.  Doing it once for this much
- * growth keeps that far below the cost of the page faults.
- */
-#define GROWTH_PER_OPENING (1 * MIB)
+/* A class with more busy sites than this has no holes that are worth the search. */
+#define LENDERS_ASKED 64
 
-/* What other threads' frees may cost a heap before it collects them: two blocks of a slab. */
-#define GROWTH_PER_COLLECTION (128 * KIB)
+static uint32_t fork_count;
 
-void *out_of_memory(void)
+void refill_after_fork(void)
 {
-    errno = ENOMEM;
-    return NULL;
+    fork_count++;
 }
 
-size_t lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
-                         size_t alignment)
+/* The block that it replaces is filed by block_settle(), unless that releases it. */
+static void switch_block(struct shard *shard, struct block *block)
 {
-    size_t offset = (size_t)(chunk - span->start);
-    size_t margin = span->word & CHUNK_PACKED ? 0 : alignment + 2 * (size_t)CHUNK_MIN;
-    size_t touched = residency_touch(span, offset > margin ? offset - margin : 0,
-                                     min_size(offset + size + margin, span->size));
-    if (span->swept)
-        heap->refaulted_bytes += touched;
-    return touched;
-}
-
-MCXT_FAST void *carve(struct lane *lane, size_t size, size_t alignment)
-{
-    void *chunk = context_methods(&lane->context)->carve(&lane->context, size, alignment);
-    if (chunk && lane->current->absent_pages && lane->size_class == CLASS_MIXED)
-        lane_note_written(lane->heap, lane->current, chunk, size, alignment);
-    return chunk;
-}
-
-static void note_growth(struct lane *lane, size_t bytes)
-{
-    struct heap *heap = lane->heap;
-    route_note_growth(lane, bytes);
-    heap->grown_bytes += bytes;
-    if (heap->grown_bytes >= GROWTH_PER_OPENING && process_has_threads()) {
-        heap->grown_bytes = 0;
-        heap_collect(heap);
-        heap_open_blocks(heap);
-    }
-}
-
-static bool change_block(struct lane *lane, size_t size, size_t alignment)
-{
-    struct block *block = lane_find_used_block(lane, size, alignment);
-    bool is_new = !block;
-    if (is_new) {
-        block = context_methods(&lane->context)->new_block(&lane->context, size, alignment);
-        lane->heap->shrunk_bytes = 0;
-    }
-    if (!block)
-        return false;
-
-    const struct span *span = span_of_block(block);
-    size_t absent = span->size - residency_bytes(span);
-    lane_switch_block(lane, block);
-    span_use_wholly(lane->heap, lane->current);
-    route_note_block(lane, is_new);
-    if (absent && is_new)
-        heap_sweep_for_growth(lane->heap, absent);
-    if (lane->heap->state == HEAP_OWNED)
-        cohort_note_use(lane->heap, span->size - span_live_bytes(span));
-    if (absent)
-        note_growth(lane, absent);
-    return true;
-}
-
-/* A change of block frees what was parked, and a new hole can hide the one that was found. */
-static void *allocate_from_another_block(struct lane *lane, size_t size, size_t alignment)
-{
-    void *chunk = NULL;
-    while (!chunk && change_block(lane, size, alignment))
-        chunk = carve(lane, size, alignment);
-    heap_tidy(lane->heap);
-    return chunk;
+    struct block *retired = shard->context.current;
+    shard->context.current = NULL;
+    context_switch_block(&shard->context, block);
+    if (retired)
+        block_settle(shard, block_span(retired));
 }
 
 /*
- * Collecting sends every other thread back to the lock for its next free, and a block that they
- * are emptying will be released without it.  So it waits until its absence causes growth.
+ * A child that filled the holes in its parent's blocks would copy every page that has one.  So it
+ * takes them all for full, until its own frees, which copy pages anyway, have them filed again.
  */
-static bool is_time_to_collect(struct heap *heap)
+static void close_inherited_blocks(struct shard *shard)
 {
-    heap->least_held = min_size(heap->least_held, heap->held_bytes);
-    size_t growth = heap->held_bytes - heap->least_held;
-    return growth >= GROWTH_PER_COLLECTION && heap_oldest_span(heap, QUEUE_REMOTE);
+    shard->fork_count = fork_count;
+    context_switch_block(&shard->context, NULL);
+    context_close_blocks(&shard->context);
 }
 
-static MCXT_SLOW void *refill(struct lane *lane, size_t size, size_t alignment)
+static bool has_listed_room(struct shard *shard)
 {
-    struct heap *heap = lane->heap;
-    void *chunk = NULL;
-    lock_acquire(&heap->lock);
-    if (is_time_to_collect(heap)) {
-        heap_collect(heap);
-        heap->least_held = heap->held_bytes;
-        chunk = carve(lane, size, alignment);
+    for (unsigned list = LIST_FULL + 1; list < context_methods(&shard->context)->list_count; list++)
+        if (context_lists(&shard->context)[list])
+            return true;
+    return false;
+}
+
+static void move_block(struct span *span, struct shard *from, struct shard *to)
+{
+    size_t idle_bytes = span->idle_bytes;
+    block_set_idle_bytes(from, span, 0);
+    shard_move_block(span, to);
+    block_set_idle_bytes(to, span, idle_bytes);
+}
+
+static struct block *borrow(struct shard *shard, struct shard *lender, const struct batch *batch,
+                            bool must_be_sparse)
+{
+    if (!atomic_load_explicit(&lender->has_room, memory_order_relaxed) || !shard_try_second(lender))
+        return NULL;
+    const struct context_methods *methods = context_methods(&lender->context);
+    if (lender->fork_count != fork_count)
+        close_inherited_blocks(lender);
+    struct block *block = (must_be_sparse ? methods->find_sparse_block : methods->find_block)(
+        &lender->context, batch->size, batch->alignment);
+    if (block)
+        move_block(block_span(block), lender, shard);
+    if (!has_listed_room(lender))
+        atomic_store_explicit(&lender->has_room, false, memory_order_relaxed);
+    shard_unlock_second(lender);
+    return block;
+}
+
+static struct block *borrow_from_siblings(struct shard *shard, struct shard *first,
+                                          const struct batch *batch)
+{
+    struct block *block = NULL;
+    struct shard *lender = first;
+    do {
+        block = lender == shard ? NULL : borrow(shard, lender, batch, false);
+        lender = lender->next_sibling;
+    } while (!block && lender != first);
+    return block;
+}
+
+/*
+ * While sites are being kept apart, another site's block must be half free, so that what goes into
+ * it cannot pin more than its own size again.  The common arena is a mix already.
+ */
+static struct block *borrow_from_other_arenas(struct shard *shard, const struct refill *refill)
+{
+    struct shard *common = shard_find(&common_arena, shard->size_class);
+    struct block *block = common && shard->arena != &common_arena
+                              ? borrow_from_siblings(shard, common, &refill->batch)
+                              : NULL;
+    struct shard *lender = shard_newest_lender(shard->size_class);
+    for (unsigned asked = 0; !block && lender && asked < LENDERS_ASKED; asked++) {
+        if (lender->arena != shard->arena && lender->arena != &common_arena)
+            block = borrow(shard, lender, &refill->batch, refill->keeps_apart);
+        lender = lender->next_in_class;
     }
-    if (!chunk)
-        chunk = allocate_from_another_block(lane, size, alignment);
-    lock_release(&heap->lock);
-    return chunk ? chunk : out_of_memory();
+    return block;
 }
 
-void *lane_allocate(struct lane *lane, size_t size, size_t alignment)
+/* May drop the lock.  Adds a new block's size to `new_bytes`, if it has yet to be faulted in. */
+static struct block *find_room(struct shard *shard, const struct refill *refill, size_t *new_bytes)
 {
-    rounds_note_allocation(lane->heap, size);
-    void *chunk = lane->stream && alignment == CHUNK_ALIGNMENT ? cohort_allocate(lane, size) : NULL;
-    if (likely(!chunk))
-        chunk = carve(lane, size, alignment);
-    return likely(chunk) ? chunk : refill(lane, size, alignment);
+    const struct batch *batch = &refill->batch;
+    const struct context_methods *methods = context_methods(&shard->context);
+    struct block *block = methods->find_block(&shard->context, batch->size, batch->alignment);
+    if (block || batch->count > 0)
+        return block;
+    block = borrow_from_siblings(shard, shard, batch);
+    if (!block && !shard->arena->rule)
+        block = borrow_from_other_arenas(shard, refill);
+    if (block)
+        return block;
+    block = methods->new_block(&shard->context, batch->size, batch->alignment);
+    if (block)
+        *new_bytes += block->size - residency_bytes(block_span(block));
+    return block;
 }
 
-void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size_t alignment)
+/* The pages of the chunks from `first` on.  Packed ones ascend, with none vacant in between. */
+static page_set pages_taken(const struct span *span, const struct batch *batch, unsigned first)
 {
-    lock_acquire(&guest_heap.lock);
-    struct lane *lane = lane_get(&guest_heap, arena, size_class);
-    void *chunk = lane ? carve(lane, size, alignment) : NULL;
-    if (lane && !chunk)
-        chunk = allocate_from_another_block(lane, size, alignment);
-    lock_release(&guest_heap.lock);
-    return chunk;
+    if (span->word & CHUNK_PACKED)
+        return pages_of_bytes((size_t)((char *)batch->chunks[first] - span->start),
+                              (size_t)((char *)batch->chunks[batch->count - 1] - span->start) +
+                                  batch->size);
+    page_set pages = 0;
+    for (unsigned i = first; span->absent_count && i < batch->count; i++)
+        pages |= residency_pages_around(span, batch->chunks[i], batch->size, batch->alignment);
+    return pages;
+}
+
+/* Returns the bytes of purged pages that will have to be faulted in again. */
+static size_t take_from_current(struct shard *shard, struct refill *refill)
+{
+    struct batch *batch = &refill->batch;
+    unsigned first = batch->count;
+    context_methods(&shard->context)->fill_batch(&shard->context, batch);
+    if (batch->count == first)
+        return 0;
+    batch->follows_another_thread = false;
+
+    struct span *span = block_span(shard->context.current);
+    page_set pages = pages_taken(span, batch, first);
+    size_t grown = residency_touch(span, pages);
+    if (shard->tags_pages && (unsigned)pages & ~span->tagged_pages)
+        freed_marks_tag_pages(span, (unsigned)pages);
+    block_note_refill(span);
+    residency_publish(span);
+    refill->grown_bytes += grown;
+    return span->was_purged ? grown : 0;
+}
+
+void refill_take(struct refill *refill)
+{
+    struct batch *batch = &refill->batch;
+    struct shard *shard = refill->shard = shard_lock_any(refill->shard);
+    size_t new_bytes = 0, refaulted_bytes = 0;
+    if (unlikely(shard->fork_count != fork_count))
+        close_inherited_blocks(shard);
+    batch->follows_another_thread = shard->last_thread != gate_thread_number();
+    shard->last_thread = gate_thread_number();
+
+    for (;;) {
+        if (shard->context.current)
+            refaulted_bytes += take_from_current(shard, refill);
+        struct block *block =
+            batch->count < batch->wanted ? find_room(shard, refill, &new_bytes) : NULL;
+        if (!block)
+            break;
+        switch_block(shard, block);
+    }
+    refill->held_bytes = shard->context.held_bytes;
+    shard_unlock(shard);
+
+    /* On a tagged page the marks are there already. */
+    for (unsigned i = 1; !shard->tags_pages && i < batch->count; i++)
+        set_freed_mark(batch->chunks[i]);
+    if (refaulted_bytes)
+        pages_note_refault(refaulted_bytes);
+    if (new_bytes)
+        purge_for_growth(new_bytes);
 }

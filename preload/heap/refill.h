@@ -1,30 +1,22 @@
-/* Allocating from a lane, and finding it another block when the current one is spent. */
+/* Taking a batch of chunks out of an arena's blocks. */
 #ifndef MCXT_REFILL_H
 #define MCXT_REFILL_H
 
-#include "bump_packed.h"
-#include "heap/lane.h"
+#include "batch.h"
+#include "heap/shard.h"
 
-/* For the heap's owner.  The size is within the limit of the lane's type.  NULL sets errno. */
-void *lane_allocate(struct lane *lane, size_t size, size_t alignment);
+struct refill {
+    struct shard *shard; /* to try first; afterwards, the one that served */
+    bool keeps_apart;    /* sites are being kept apart, so other sites' blocks are not just room */
+    size_t grown_bytes;  /* afterwards: of pages that were not resident */
+    size_t held_bytes;   /* afterwards: by the shard */
+    struct batch batch;  /* afterwards: empty only if out of memory */
+};
 
-/* For any thread. */
-void *guest_allocate(struct arena *arena, unsigned size_class, size_t size, size_t alignment);
+/* Needs the gate.  Every chunk but the first has the freed mark. */
+void refill_take(struct refill *refill);
 
-/* Counts bytes of a block as written, and the header and hole links that may border them.
- * Returns how much that makes resident. */
-size_t lane_note_written(struct heap *heap, struct span *span, const char *chunk, size_t size,
-                         size_t alignment);
-
-MCXT_COLD void *out_of_memory(void);
-
-/* A shortcut to lane_allocate() in a bump lane: NULL unless the chunk is on the cursor's page. */
-MCXT_FAST void *lane_take_bump(struct lane *lane, size_t size)
-{
-    struct packed_bump *bump = (struct packed_bump *)&lane->context;
-    uint32_t packed = bump_packed_size(size);
-    bool stays = (bump->next - 1) / BLOCK_UNIT == (bump->next + packed - 1) / BLOCK_UNIT;
-    return stays && block_live(lane->context.current) ? bump_take_packed(bump, packed) : NULL;
-}
+/* In a forked child, which is to leave the holes in its parent's blocks alone. */
+void refill_after_fork(void);
 
 #endif

@@ -1,13 +1,12 @@
 /*
- * Which of a block's pages are resident, as far as the shim can tell without asking.
- *
- * A page is counted from when a chunk is cut from it until a sweep gives it back.  A slab's
- * fast path keeps no such account, so all of a slab block counts once it has been current.
+ * Which of a block's pages are resident, as far as the shim can tell without asking.  A page counts
+ * from when a chunk is cut from it until it is purged.  Changes need the shard's lock.
  */
 #ifndef MCXT_RESIDENCY_H
 #define MCXT_RESIDENCY_H
 
-#include "pages/span.h"
+#include "heap/block.h"
+#include "pages/ledger_entries.h"
 
 _Static_assert(SPAN_PAGE_WORDS == 2, "a set of pages is one 128-bit number");
 
@@ -19,6 +18,12 @@ MCXT_FAST page_set page_range(size_t first, size_t end)
     return ~(page_set)0 >> (128 - (end - first)) << first;
 }
 
+/* The pages that bytes `start` to `end` - 1 lie in. */
+MCXT_FAST page_set pages_of_bytes(size_t start, size_t end)
+{
+    return page_range(start / BLOCK_UNIT, (end - 1) / BLOCK_UNIT + 1);
+}
+
 static inline size_t page_set_bytes(page_set pages)
 {
     return (size_t)(count_bits((uint64_t)pages) + count_bits((uint64_t)(pages >> 64))) * BLOCK_UNIT;
@@ -26,50 +31,55 @@ static inline size_t page_set_bytes(page_set pages)
 
 MCXT_FAST page_set residency_absent(const struct span *span)
 {
-    return (page_set)SHARED_LOAD(span->discarded[1]) << 64 | SHARED_LOAD(span->discarded[0]);
+    return (page_set)span->absent[1] << 64 | span->absent[0];
 }
 
-MCXT_FAST void residency_set_absent(struct span *span, page_set pages)
+static inline void residency_set_absent(struct span *span, page_set pages)
 {
-    SHARED_STORE(span->discarded[0], (uint64_t)pages);
-    SHARED_STORE(span->discarded[1], (uint64_t)(pages >> 64));
-    SHARED_STORE(span->absent_pages, (uint8_t)(page_set_bytes(pages) / BLOCK_UNIT));
+    span->absent[0] = (uint64_t)pages;
+    span->absent[1] = (uint64_t)(pages >> 64);
+    SHARED_STORE(span->absent_count, (uint8_t)(page_set_bytes(pages) / BLOCK_UNIT));
 }
 
 static inline size_t residency_bytes(const struct span *span)
 {
-    return span->size - (size_t)SHARED_LOAD(span->absent_pages) * BLOCK_UNIT;
+    return span->size - (size_t)SHARED_LOAD(span->absent_count) * BLOCK_UNIT;
 }
 
-static inline void residency_start_untouched(struct span *span)
-{
-    residency_set_absent(span, page_range(0, span->size / BLOCK_UNIT));
-}
-
-/* Counts the bytes from `start` to `end` as written.  Returns how much that makes resident. */
-MCXT_FAST size_t residency_touch(struct span *span, size_t start, size_t end)
+/* Counts pages as written.  Returns how many bytes that makes resident. */
+MCXT_FAST size_t residency_touch(struct span *span, page_set pages)
 {
     page_set absent = residency_absent(span);
-    if (!absent)
-        return 0;
-    page_set touched = absent & page_range(start / BLOCK_UNIT, (end - 1) / BLOCK_UNIT + 1);
-    if (!touched)
+    if (!(absent & pages))
         return 0;
     size_t before = residency_bytes(span);
-    residency_set_absent(span, absent & ~touched);
+    residency_set_absent(span, absent & ~pages);
     return residency_bytes(span) - before;
 }
 
-/* The rest need the right to write the block, and its heap's lock. */
+/* The pages that a chunk with a header may have had written, with the holes at either end of it. */
+static inline page_set residency_pages_around(const struct span *span, const char *chunk,
+                                              size_t size, size_t alignment)
+{
+    size_t offset = (size_t)(chunk - span->start);
+    size_t margin = max_size(alignment, CACHE_LINE) + 2 * (size_t)CHUNK_MIN;
+    return pages_of_bytes(offset - min_size(offset, margin),
+                          min_size(offset + size + margin, span->size));
+}
 
-/* Gives back the block's empty pages.  Returns the bytes of those that were resident. */
-size_t residency_discard_holes(struct span *span);
+/* The empty pages that could be given back, in whole pages of the kernel's. */
+page_set residency_find_empty(const struct span *span);
 
-/*
- * For a slab block that has become current: whether it hands out the chunks on its absent pages
- * too.  The first returns how much that makes resident.
- */
-size_t residency_use_all(struct span *span);
-void residency_use_resident(struct span *span);
+/* Gives back those of them that are not `absent` yet, and returns them.  Needs no lock. */
+page_set residency_discard(const struct span *span, page_set empty, page_set absent);
+
+/* Brings the block's entry in the ledger up to date.  Holding one of its chunks is enough. */
+static inline void residency_publish(const struct span *span)
+{
+    if (span->entry) {
+        SHARED_STORE(entry_of(span->entry)->live, block_live(span_block(span)));
+        SHARED_STORE(entry_of(span->entry)->resident, (uint32_t)residency_bytes(span));
+    }
+}
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef MCXT_SIZE_CLASS_H
 #define MCXT_SIZE_CLASS_H
 
-#include "settings/rules.h"
+#include "heap/policy.h"
 #include "slab_packed.h"
 
 /*

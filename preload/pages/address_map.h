@@ -1,10 +1,10 @@
 /*
  * From any address to the span that covers it, or NULL if the address is not the shim's.
  *
- * Two levels: a root in zeroed data, and a leaf for each gigabyte in use.  Only the touched
- * parts of either are resident.  Readers take no lock; writers hold the page heap's.  An entry
- * cannot change while a chunk in its page is live, and the program itself orders a free after
- * its malloc, so relaxed accesses are enough.
+ * Two levels: a root in zeroed data, and a leaf for each gigabyte in use.  Only the touched parts
+ * of either are resident.  There is no lock: an entry is written by whoever has its page.  It
+ * cannot change while a chunk in that page is live, and the program itself orders a free after its
+ * malloc, so relaxed accesses are enough.
  */
 #ifndef MCXT_ADDRESS_MAP_H
 #define MCXT_ADDRESS_MAP_H
@@ -17,24 +17,57 @@
 #define MAP_ROOT_SLOTS ((size_t)1 << (MAP_ADDRESS_BITS - MAP_LEAF_BITS))
 #define MAP_LEAF_SLOTS (((size_t)1 << MAP_LEAF_BITS) / BLOCK_UNIT)
 
-extern __attribute__((visibility("hidden"))) struct span **address_map_root[MAP_ROOT_SLOTS];
+/*
+ * All that a free needs in order to put a small chunk in the thread cache.  One cache line of these
+ * covers 128 KiB, so on a large heap they stay in the processor's cache where the spans do not.
+ */
+struct page_tag {
+    uint8_t size_class; /* 0 if a free must look at the span */
+    uint8_t phase;      /* how far into a chunk the page starts, in units of PHASE_UNIT */
+};
+
+#define PHASE_UNIT 8
+
+struct map_leaf {
+    struct page_tag tags[MAP_LEAF_SLOTS];
+    struct span *spans[MAP_LEAF_SLOTS];
+};
+
+extern MCXT_HIDDEN struct map_leaf *address_map_root[MAP_ROOT_SLOTS];
+
+MCXT_FAST struct map_leaf *address_map_leaf(const void *address)
+{
+    size_t slot = (uintptr_t)address >> MAP_LEAF_BITS;
+    return likely(slot < MAP_ROOT_SLOTS) ? SHARED_LOAD(address_map_root[slot]) : NULL;
+}
+
+MCXT_FAST size_t address_map_index(const void *address)
+{
+    return (uintptr_t)address / BLOCK_UNIT % MAP_LEAF_SLOTS;
+}
 
 MCXT_FAST struct span *address_map_get(const void *address)
 {
-    size_t slot = (uintptr_t)address >> MAP_LEAF_BITS;
-    if (unlikely(slot >= MAP_ROOT_SLOTS))
-        return NULL;
-    struct span **leaf = SHARED_LOAD(address_map_root[slot]);
-    if (unlikely(!leaf))
-        return NULL;
-    return SHARED_LOAD(leaf[(uintptr_t)address / BLOCK_UNIT % MAP_LEAF_SLOTS]);
+    struct map_leaf *leaf = address_map_leaf(address);
+    return likely(leaf) ? SHARED_LOAD(leaf->spans[address_map_index(address)]) : NULL;
 }
 
-/* Must succeed for a range before any of it is set. */
+/* NULL if the address is far from any of the shim's. */
+MCXT_FAST struct page_tag *address_map_tag(const void *address)
+{
+    struct map_leaf *leaf = address_map_leaf(address);
+    return likely(leaf) ? &leaf->tags[address_map_index(address)] : NULL;
+}
+
+/* Must succeed for a range before any of it is set.  May make system calls. */
 bool address_map_cover(const char *start, size_t size);
 
-/* Makes sure that covering one unit, wherever it is, cannot fail next time. */
-bool address_map_prepare(void);
+/*
+ * For a range that has to be covered wherever mremap() puts it: reserve a leaf beforehand, and
+ * pass it in afterwards with the new start, or with NULL if the call failed.
+ */
+struct map_leaf *address_map_reserve(void);
+void address_map_cover_with(struct map_leaf *reserved, const char *start);
 
 void address_map_set(const char *start, size_t size, struct span *span);
 

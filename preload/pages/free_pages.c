@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/lock.h"
 #include "pages/address_map.h"
 #include "pages/meta.h"
-#include "pages/page_heap.h"
 
 /* Modest steps: under mlockall() a region is resident at once, and under a ulimit it counts. */
 #define REGION_MIN (1 * MIB)
@@ -15,26 +15,35 @@
 #define UNMAP_MIN (2 * REGION_MAX)
 
 struct span vacant_span;
+struct address_set own_mappings;
+
+static struct lock pages_lock;
 
 static struct ring ages;
 struct run_pool dirty_runs = {.kind = SPAN_DIRTY, .filler = &vacant_span, .ages = &ages};
 struct run_pool clean_runs = {.kind = SPAN_CLEAN, .filler = &vacant_span};
 struct run_pool loose_runs = {.kind = SPAN_LOOSE, .ages = &ages};
 
-bool free_pages_cache_has(const char *address)
+void free_pages_lock(void)
 {
-    for (struct ring *member = ring_newest(&ages); member; member = ring_older(&ages, member)) {
-        const struct span *run = CONTAINER_OF(member, struct span, age);
-        if (address >= run->start && address < span_end(run))
-            return true;
+    lock_acquire(&pages_lock);
+}
+
+/* Freeing a record may take a system call, so those that merges have left over wait until now. */
+void free_pages_unlock(void)
+{
+    struct span *surplus = runs_take_surplus_records();
+    lock_release(&pages_lock);
+    for (struct span *next; surplus; surplus = next) {
+        next = (struct span *)surplus->link.next;
+        meta_free(surplus);
     }
-    return false;
 }
 
 static bool map_region(struct span *run, size_t size)
 {
     run->size = align_up(size, os_page_size());
-    run->start = os_map(run->size);
+    run->start = os_map_sparse(run->size);
     if (run->start && !address_map_cover(run->start, run->size)) {
         os_unmap(run->start, run->size);
         run->start = NULL;
@@ -42,21 +51,29 @@ static bool map_region(struct span *run, size_t size)
     return run->start != NULL;
 }
 
-bool free_pages_add_region(size_t size, size_t in_use)
+static struct span *new_region(size_t least, size_t wanted)
 {
     struct span *run = meta_alloc(sizeof *run);
     if (!run)
-        return false;
-    size_t wanted = min_size(max_size(in_use / REGION_GROWTH_DIVISOR, REGION_MIN), REGION_MAX);
-    if (!map_region(run, max_size(wanted, size)) && !map_region(run, size)) {
+        return NULL;
+    if (!map_region(run, max_size(wanted, least)) && !map_region(run, least)) {
         meta_free(run);
-        return false;
+        return NULL;
     }
-    os_forbid_huge_pages(run->start, run->size);
     address_map_set(run->start, run->size, &vacant_span);
-    run->zeroed = true;
-    runs_add(&clean_runs, run);
-    return true;
+    run->is_zeroed = true;
+    return run;
+}
+
+bool free_pages_add_region(size_t size, size_t in_use)
+{
+    size_t wanted = min_size(max_size(in_use / REGION_GROWTH_DIVISOR, REGION_MIN), REGION_MAX);
+    free_pages_unlock();
+    struct span *run = new_region(size, wanted);
+    free_pages_lock();
+    if (run)
+        runs_add(&clean_runs, run);
+    return run != NULL;
 }
 
 struct range {
@@ -72,37 +89,45 @@ static struct range whole_pages_of(const struct span *run)
     return first < end ? (struct range){(char *)first, end - first} : (struct range){run->start, 0};
 }
 
-/* Without memory for its record, the piece is lost to the heap. */
-static void keep_piece(const struct span *run, char *start, const char *end)
+/* A record for a part of a clean run.  NULL if it is empty, or without memory, when it is lost. */
+static struct span *new_piece(const struct span *run, char *start, const char *end)
 {
     struct span *piece = start < end ? meta_alloc(sizeof *piece) : NULL;
-    if (!piece)
-        return;
-    piece->start = start;
-    piece->size = (size_t)(end - start);
-    piece->zeroed = run->zeroed;
-    runs_add(&clean_runs, piece);
+    if (piece) {
+        piece->start = start;
+        piece->size = (size_t)(end - start);
+        piece->is_zeroed = run->is_zeroed;
+    }
+    return piece;
 }
 
-/* Keeps the lock, so that the map and the kernel never disagree about who has a range. */
+/* Unlocks. */
 static bool unmap_clean_run(struct span *run)
 {
     struct range pages = whole_pages_of(run);
+    struct span *left[2] = {run, NULL};
     runs_remove(&clean_runs, run);
+    free_pages_unlock();
+
     /* Forget first: once it is unmapped, another allocator may hand the range out. */
     address_map_forget(pages.start, pages.size);
-    if (!os_unmap(pages.start, pages.size)) {
+    bool is_unmapped = os_unmap(pages.start, pages.size);
+    if (is_unmapped) {
+        left[0] = new_piece(run, run->start, pages.start);
+        left[1] = new_piece(run, pages.start + pages.size, span_end(run));
+        meta_free(run);
+    } else {
         address_map_set(pages.start, pages.size, &vacant_span);
-        runs_add(&clean_runs, run);
-        return false;
     }
-    keep_piece(run, run->start, pages.start);
-    keep_piece(run, pages.start + pages.size, span_end(run));
-    meta_free(run);
-    return true;
+
+    free_pages_lock();
+    for (size_t i = 0; i < COUNT_OF(left); i++)
+        if (left[i])
+            runs_add(&clean_runs, left[i]);
+    return is_unmapped;
 }
 
-/* Clears the ends by hand, or they would cost every run that they join its `zeroed`. */
+/* Clears the ends by hand, or they would cost every run that they join its `is_zeroed`. */
 static bool discard_and_clear(const struct span *run)
 {
     struct range pages = whole_pages_of(run);
@@ -112,20 +137,25 @@ static bool discard_and_clear(const struct span *run)
     return pages.size == 0 || os_discard(pages.start, pages.size);
 }
 
-/* Gives back the page that `seam` lies inside, if the run has come to cover all of it. */
-static void discard_around(const struct span *run, const char *seam)
+/* Gives back the page that `seam` lies inside, if the run has come to cover all of it.  Unlocks. */
+static void discard_around(struct span *run, const char *seam)
 {
     char *page = (char *)align_down((uintptr_t)seam, os_page_size());
-    if (page != seam && page >= run->start && page + os_page_size() <= span_end(run))
-        os_discard(page, os_page_size());
+    if (page == seam || page < run->start || page + os_page_size() > span_end(run))
+        return;
+    runs_remove(&clean_runs, run);
+    free_pages_unlock();
+    os_discard(page, os_page_size());
+    free_pages_lock();
+    runs_add(&clean_runs, run);
 }
 
 void free_pages_discard(struct span *run)
 {
     const char *start = run->start, *end = span_end(run);
-    lock_release(&pages_lock);
-    run->zeroed = discard_and_clear(run);
-    lock_acquire(&pages_lock);
+    free_pages_unlock();
+    run->is_zeroed = discard_and_clear(run);
+    free_pages_lock();
     runs_add(&clean_runs, run);
     discard_around(run, start);
     discard_around(run, end);
@@ -133,20 +163,27 @@ void free_pages_discard(struct span *run)
         unmap_clean_run(run);
 }
 
-void free_pages_unmap(struct span *run)
+void free_pages_unmap(char *start, size_t size)
 {
-    lock_release(&pages_lock);
-    if (!os_unmap(run->start, run->size))
-        os_discard(run->start, run->size); /* Out of mappings: lose the range, not the memory. */
+    address_set_remove(&own_mappings, start, size);
+    if (!os_unmap(start, size))
+        os_discard(start, size); /* Out of mappings: lose the range, not the memory. */
+}
+
+/* Unlocks. */
+static void unmap_loose_run(struct span *run)
+{
+    free_pages_unlock();
+    free_pages_unmap(run->start, run->size);
     meta_free(run);
-    lock_acquire(&pages_lock);
+    free_pages_lock();
 }
 
 /* Unlists `size` bytes of a run, or all of it if the rest would not be worth keeping. */
 static struct span *detach(struct run_pool *pool, struct span *run, size_t size)
 {
     size = align_up(size, os_page_size());
-    struct span *part = run->size > 2 * size ? meta_alloc(sizeof *part) : NULL;
+    struct span *part = run->size > 2 * size ? runs_spare_record() : NULL;
     if (!part) {
         runs_remove(pool, run);
         return run;
@@ -156,16 +193,31 @@ static struct span *detach(struct run_pool *pool, struct span *run, size_t size)
     return part;
 }
 
+/* So that a run can be split, if there is memory for that.  Unlocks. */
+static void stock_record(void)
+{
+    if (!runs_lack_records())
+        return;
+    free_pages_unlock();
+    struct span *record = meta_alloc(sizeof *record);
+    free_pages_lock();
+    if (record)
+        runs_keep_record(record);
+}
+
 size_t free_pages_evict(size_t keep)
 {
-    size_t evicted = 0;
-    while (cached_bytes() > keep) {
+    /* Other threads may add to the cache while the lock is dropped.  They do their own evicting. */
+    size_t evicted = 0, excess = cached_bytes() - min_size(cached_bytes(), keep);
+    if (keep > 0)
+        stock_record();
+    while (evicted < excess && cached_bytes() > keep) {
         struct span *run = CONTAINER_OF(ring_oldest(&ages), struct span, age);
         bool is_loose = run->kind == SPAN_LOOSE;
         run = detach(is_loose ? &loose_runs : &dirty_runs, run, cached_bytes() - keep);
         evicted += run->size;
         if (is_loose)
-            free_pages_unmap(run);
+            unmap_loose_run(run);
         else
             free_pages_discard(run);
     }

@@ -7,8 +7,9 @@
 
 #include <string.h>
 
+#include "base/lock.h"
 #include "base/ring.h"
-#include "watch/ledger.h"
+#include "pages/ledger.h"
 
 #define PAGE 4096
 #define GROUP_PAGES 64
@@ -16,59 +17,54 @@
 /* Empty pages that stay resident, so that a block made and dropped in a loop is cheap. */
 #define SPARE_PAGES 8
 
-/* One mapping.  Its record lies outside it, so that every page of it can be returned. */
+/* One mapping.  This lies in its first page, which is therefore never returned. */
 struct group {
     struct ring link; /* in `groups` while it has an unused page */
-    char *pages;
     uint64_t unused;
 };
 
 struct page {
     struct ring link; /* in `roomy` while it has room, or in `spares` */
-    struct group *group;
+    struct page *first_in_group;
     uint64_t vacant;
     uint32_t record_size;
     uint32_t live;
+    struct group group; /* only in the first */
 };
 
 _Static_assert(sizeof(struct page) <= META_ALIGNMENT, "the header takes one line");
 _Static_assert(META_MAX_SIZE == PAGE - META_ALIGNMENT, "a record takes at most the others");
 
-struct lock meta_lock;
+static struct lock meta_lock;
 static struct ring roomy[META_MAX_SIZE / META_ALIGNMENT + 1];
 static struct ring groups, spares;
 static size_t spare_count, page_count;
 
-static struct group *new_group_record(void)
+static void add_unused(struct group *group, uint64_t pages)
 {
-    static struct group first_records[16];
-    static struct group *next = first_records, *end = first_records + COUNT_OF(first_records);
-    if (next == end) {
-        struct group *more = os_map(os_page_size());
-        if (!more)
-            return NULL;
-        next = more;
-        end = more + os_page_size() / sizeof *more;
-    }
-    return next++;
+    if (!group->unused)
+        ring_append(&groups, &group->link);
+    group->unused |= pages;
 }
 
+static void remove_unused(struct group *group, uint64_t pages)
+{
+    group->unused &= ~pages;
+    if (!group->unused)
+        ring_remove(&group->link);
+}
+
+/* Drops the lock for the system calls. */
 static bool add_group(void)
 {
-    const size_t size = (size_t)GROUP_PAGES * PAGE;
-    char *pages = os_map(size);
-    if (!pages)
-        return false;
-    struct group *group = new_group_record();
-    if (!group) {
-        os_unmap(pages, size);
-        return false;
-    }
-    if (page_count > 0) /* The first is too small for a huge page, and start-up is spared a call. */
-        os_forbid_huge_pages(pages, size);
-    *group = (struct group){.pages = pages, .unused = ~(uint64_t)0};
-    ring_append(&groups, &group->link);
-    return true;
+    /* The first is too small for a huge page, and start-up is spared a call. */
+    void *(*map)(size_t) = page_count == 0 ? os_map : os_map_sparse;
+    lock_release(&meta_lock);
+    struct page *first = map((size_t)GROUP_PAGES * PAGE);
+    lock_acquire(&meta_lock);
+    if (first)
+        add_unused(&first->group, UINT64_MAX);
+    return first != NULL;
 }
 
 static void count_pages(int change)
@@ -88,16 +84,16 @@ static struct page *take_page(void)
     }
     if (!ring_oldest(&groups) && !add_group())
         return NULL;
-    struct group *group = (struct group *)ring_oldest(&groups);
-    page = (struct page *)(group->pages + (size_t)lowest_bit(group->unused) * PAGE);
-    page->group = group;
+    struct page *first = CONTAINER_OF(ring_oldest(&groups), struct page, group.link);
+    unsigned index = lowest_bit(first->group.unused);
+    remove_unused(&first->group, (uint64_t)1 << index);
+    page = (struct page *)((char *)first + (size_t)index * PAGE);
+    page->first_in_group = first;
     count_pages(1);
-    group->unused &= group->unused - 1;
-    if (!group->unused)
-        ring_remove(&group->link);
     return page;
 }
 
+/* Drops the lock for the system call, during which nobody else can take the pages. */
 static void return_page(struct page *page)
 {
     ring_remove(&page->link);
@@ -106,17 +102,22 @@ static void return_page(struct page *page)
         spare_count++;
         return;
     }
-    struct group *group = page->group;
-    if (!group->unused)
-        ring_append(&groups, &group->link);
-    size_t index = (size_t)((char *)page - group->pages) / PAGE;
-    group->unused |= (uint64_t)1 << index;
+    char *start = (char *)page->first_in_group;
+    struct group *group = &page->first_in_group->group;
+    size_t index = (size_t)((char *)page - start) / PAGE;
+    add_unused(group, (uint64_t)1 << index);
     count_pages(-1);
 
+    /* The kernel's pages may be larger than ours. */
     size_t together = os_page_size() / PAGE, first = align_down(index, together);
     uint64_t wanted = (((uint64_t)1 << together) - 1) << first;
-    if ((group->unused & wanted) == wanted)
-        os_discard(group->pages + first * PAGE, together * PAGE);
+    if (first == 0 || (group->unused & wanted) != wanted)
+        return;
+    remove_unused(group, wanted);
+    lock_release(&meta_lock);
+    os_discard(start + first * PAGE, together * PAGE);
+    lock_acquire(&meta_lock);
+    add_unused(group, wanted);
 }
 
 static struct page *page_with_room(size_t record_size)

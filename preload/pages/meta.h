@@ -2,19 +2,16 @@
 #ifndef MCXT_META_H
 #define MCXT_META_H
 
-#include "base/lock.h"
+#include "compiler.h"
 
 #define META_ALIGNMENT 64
 #define META_MAX_SIZE 4032
 
-/* Zeroed and aligned to a cache line, or NULL. */
+/* Zeroed and aligned to a cache line, or NULL.  Both may make a system call, and need the gate. */
 void *meta_alloc(size_t size);
 void meta_free(void *record);
 
 /* The pages in use. */
 size_t meta_bytes(void);
-
-/* Innermost of all locks.  Visible only for the fork handlers. */
-extern struct lock meta_lock;
 
 #endif

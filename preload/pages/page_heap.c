@@ -3,23 +3,25 @@
 #include "pages/address_map.h"
 #include "pages/cache_limit.h"
 #include "pages/free_pages.h"
+#include "pages/ledger.h"
 #include "pages/meta.h"
-#include "watch/ledger.h"
 
 /* Trading a cache this small would be all system calls. */
 #define TRADE_FLOOR (CACHE_MIN / 4)
-
-struct lock pages_lock;
 
 static struct cache_limit limit;
 static struct page_usage usage;
 static size_t faulted_bytes; /* by the change under way */
 
-/* Copies of the limit, for those who look without the lock. */
-static _Atomic size_t limit_bytes = CACHE_MIN;
-static _Atomic uint64_t period_start;
+/* Copies for those who look without the lock.  They seldom change, and share a line. */
+static struct {
+    _Alignas(CACHE_LINE) _Atomic size_t limit_bytes;
+    _Atomic size_t cut_megabytes;
+    _Atomic uint64_t period_start;
+    _Atomic bool has_floor;
+} published = {.limit_bytes = CACHE_MIN};
 
-static _Atomic ptrdiff_t idle_bytes;
+static _Alignas(CACHE_LINE) _Atomic ptrdiff_t idle_bytes;
 
 static const void *_Atomic released_starts[16];
 static unsigned released_count;
@@ -47,16 +49,24 @@ static void evict(size_t keep, uint64_t now)
 /* The idle pages inside blocks take up to half of the largest cache. */
 static size_t room_for_runs(void)
 {
-    ptrdiff_t idle = atomic_load_explicit(&idle_bytes, memory_order_relaxed);
-    size_t left = CACHE_MAX - min_size(idle > 0 ? (size_t)idle : 0, CACHE_MAX / 2);
+    size_t left = CACHE_MAX - min_size(pages_idle_bytes(), CACHE_MAX / 2);
     return min_size(cache_limit_bytes(&limit), max_size(left, limit.floor));
+}
+
+static void publish(_Atomic uint64_t *copy, uint64_t value)
+{
+    if (atomic_load_explicit(copy, memory_order_relaxed) != value)
+        atomic_store_explicit(copy, value, memory_order_relaxed);
 }
 
 static void publish_and_unlock(void)
 {
+    publish(&published.limit_bytes, cache_limit_bytes(&limit));
+    publish(&published.cut_megabytes, usage.cut_bytes / MIB);
+    publish(&published.period_start, limit.period_start);
     if (ledger)
         SHARED_STORE(ledger->cached_bytes, cached_bytes());
-    lock_release(&pages_lock);
+    free_pages_unlock();
 }
 
 /* Every change to the page heap ends here. */
@@ -65,7 +75,7 @@ static void settle_and_unlock(uint64_t now)
     cache_limit_note_level(&limit, cached_bytes(), now);
 
     /* An overflow makes half a minimal cache of room, so that pages go back in batches. */
-    while (cached_bytes() > room_for_runs())
+    if (cached_bytes() > room_for_runs())
         evict(room_for_runs() - CACHE_MIN / 2, now);
 
     size_t faulted = faulted_bytes;
@@ -76,15 +86,13 @@ static void settle_and_unlock(uint64_t now)
     }
     note_peaks();
 
-    atomic_store_explicit(&limit_bytes, cache_limit_bytes(&limit), memory_order_relaxed);
-    atomic_store_explicit(&period_start, limit.period_start, memory_order_relaxed);
     publish_and_unlock();
 }
 
 /* Sets the span's range to the first `size` bytes of a run.  Returns how many are dirty. */
 static size_t cut_from(struct run_pool *pool, struct span *run, struct span *span, size_t size)
 {
-    size_t dirty = pool == &clean_runs && run->zeroed ? 0 : size;
+    size_t dirty = pool == &clean_runs && run->is_zeroed ? 0 : size;
     span->start = runs_cut(pool, run, size);
     span->size = size;
     return dirty;
@@ -125,13 +133,33 @@ static void leave_mapping(const struct span *span)
     usage.mapping_count--;
 }
 
-/* Keeps the lock, so that the leaf which it sets aside is still there after the move. */
+/* MPI libraries ask for this with mallopt(), and then rely on no page ever being given up. */
+static bool keeps_every_page(void)
+{
+    return limit.floor == PTRDIFF_MAX;
+}
+
+/* The set is only for telling a bad pointer, so it does no harm if there is no memory for it. */
+static char *move_mapping(char *start, size_t old_size, size_t size)
+{
+    struct map_leaf *leaf = address_map_reserve();
+    if (!leaf)
+        return NULL;
+    address_set_remove(&own_mappings, start, old_size);
+    char *moved = os_remap(start, old_size, size);
+    address_set_add(&own_mappings, moved ? moved : start, moved ? size : old_size);
+    address_map_cover_with(leaf, moved);
+    return moved;
+}
+
+/* For a span that is in no pool and not in the map.  Unlocks. */
 static bool remap(struct span *span, size_t size, uint64_t now)
 {
-    char *start = address_map_prepare() ? os_remap(span->start, span->size, size) : NULL;
+    free_pages_unlock();
+    char *start = move_mapping(span->start, span->size, size);
+    free_pages_lock();
     if (!start)
         return false;
-    address_map_cover(start, BLOCK_UNIT);
     if (size > span->size)
         note_fault(size - span->size, now);
     span->start = start;
@@ -139,32 +167,43 @@ static bool remap(struct span *span, size_t size, uint64_t now)
     return true;
 }
 
-/* Even a cached mapping that is too small saves faulting in that many pages. */
+/* Even a cached mapping that is too small saves faulting in that many pages.  Unlocks. */
 static bool reuse_mapping(struct span *span, size_t size, size_t *dirty, uint64_t now)
 {
     struct span *run = runs_find(&loose_runs, size);
-    if (!run)
+    if (!run && !keeps_every_page())
         run = runs_largest(&loose_runs);
     if (!run)
         return false;
     *dirty = cut_from(&loose_runs, run, span, min_size(size, run->size));
     if (span->size == size || remap(span, size, now))
         return true;
-    os_unmap(span->start, span->size);
+    free_pages_unlock();
+    free_pages_unmap(span->start, span->size);
+    free_pages_lock();
     return false;
 }
 
+static char *map_and_cover(size_t size)
+{
+    char *start = os_map(size);
+    if (start && !address_map_cover(start, BLOCK_UNIT)) {
+        os_unmap(start, size);
+        return NULL;
+    }
+    if (start)
+        address_set_add(&own_mappings, start, size);
+    return start;
+}
+
+/* Unlocks. */
 static bool new_mapping(struct span *span, size_t size, size_t *dirty, uint64_t now)
 {
-    lock_release(&pages_lock);
-    span->start = os_map(size);
-    lock_acquire(&pages_lock);
+    free_pages_unlock();
+    span->start = map_and_cover(size);
+    free_pages_lock();
     if (!span->start)
         return false;
-    if (!address_map_cover(span->start, BLOCK_UNIT)) {
-        os_unmap(span->start, size);
-        return false;
-    }
     span->size = size;
     *dirty = 0;
     note_fault(size, now);
@@ -186,50 +225,51 @@ static bool acquire_range(struct span *span, size_t size, size_t *dirty, uint64_
 struct span *pages_acquire(size_t size, size_t state_size, size_t *dirty)
 {
     struct span *span = meta_alloc(sizeof *span + state_size);
+    if (!span)
+        return NULL;
     uint64_t now = os_milliseconds();
-    lock_acquire(&pages_lock);
-    bool acquired = span && acquire_range(span, size, dirty, now);
-    if (!acquired) {
-        /* Perhaps a ulimit, which the free runs count against. */
-        free_pages_unmap_all();
-        if (!span)
-            span = meta_alloc(sizeof *span + state_size);
-        acquired = span && acquire_range(span, size, dirty, now);
-    }
+    free_pages_lock();
+    bool is_acquired = acquire_range(span, size, dirty, now);
+    if (!is_acquired)
+        runs_keep_record(span);
     settle_and_unlock(now);
-    if (!acquired && span)
-        meta_free(span);
-    return acquired ? span : NULL;
+    return is_acquired ? span : NULL;
 }
 
+/* Unlocks. */
 static void release_cut(struct span *span, bool resident)
 {
     address_map_set(span->start, span->size, &vacant_span);
     usage.cut_bytes -= span->size;
-    if (resident)
+    if (resident || keeps_every_page())
         runs_add(&dirty_runs, span);
     else
         free_pages_discard(span);
 }
 
-static void release_mapping(struct span *span)
+/* Unlocks. */
+static void release_mapping(struct span *span, bool is_covered)
 {
     leave_mapping(span);
-    if (span->size <= max_size(CACHE_MAX, limit.floor) &&
-        address_map_cover(span->start, span->size))
+    if (is_covered && span->size <= max_size(CACHE_MAX, limit.floor)) {
         runs_add(&loose_runs, span);
-    else
-        free_pages_unmap(span);
+        return;
+    }
+    free_pages_unlock();
+    free_pages_unmap(span->start, span->size);
+    free_pages_lock();
+    runs_keep_record(span);
 }
 
 void pages_release(struct span *span, bool resident)
 {
     uint64_t now = os_milliseconds();
-    atomic_store_explicit(&span->owner, 0, memory_order_relaxed);
+    bool is_mapping = span->kind == SPAN_MAPPING;
+    bool is_covered = is_mapping && address_map_cover(span->start, span->size);
     span->word = 0;
-    lock_acquire(&pages_lock);
-    if (span->kind == SPAN_MAPPING)
-        release_mapping(span);
+    free_pages_lock();
+    if (is_mapping)
+        release_mapping(span, is_covered);
     else
         release_cut(span, resident);
     settle_and_unlock(now);
@@ -250,7 +290,7 @@ static bool resize_cut(struct span *span, size_t size, uint64_t now)
 {
     size_t old_size = span->size;
     if (size < old_size) {
-        struct span *tail = meta_alloc(sizeof *tail);
+        struct span *tail = runs_spare_record();
         if (!tail)
             return false;
         tail->start = span->start + size;
@@ -276,7 +316,7 @@ static bool resize_mapping(struct span *span, size_t size, uint64_t now)
     leave_mapping(span);
     bool resized = size == span->size ||
                    (size > span->size && extend_into(&loose_runs, span, size)) ||
-                   remap(span, size, now);
+                   (!keeps_every_page() && remap(span, size, now));
     enter_mapping(span);
     return resized;
 }
@@ -288,10 +328,18 @@ bool pages_resize(struct span *span, size_t size)
     if (is_mapping ? size < PAGES_MAPPING_MIN / 2 : size >= PAGES_MAPPING_MIN)
         return false;
     uint64_t now = os_milliseconds();
-    lock_acquire(&pages_lock);
+    struct span *for_tail = !is_mapping && size < span->size ? meta_alloc(sizeof *span) : NULL;
+    free_pages_lock();
+    if (for_tail)
+        runs_keep_record(for_tail);
     bool resized = is_mapping ? resize_mapping(span, size, now) : resize_cut(span, size, now);
     settle_and_unlock(now);
     return resized;
+}
+
+bool pages_is_in_mapping(const void *address)
+{
+    return address_set_contains(&own_mappings, address);
 }
 
 bool pages_was_released(const void *address)
@@ -299,37 +347,38 @@ bool pages_was_released(const void *address)
     bool is_listed = false;
     for (size_t i = 0; (uintptr_t)address % BLOCK_UNIT == 0 && i < COUNT_OF(released_starts); i++)
         is_listed |= atomic_load_explicit(&released_starts[i], memory_order_relaxed) == address;
-    if (!is_listed)
-        return false;
-    lock_acquire(&pages_lock);
-    bool is_cached = free_pages_cache_has(address);
-    lock_release(&pages_lock);
-    return is_cached || !os_is_readable(address);
+    return is_listed && (pages_is_in_mapping(address) || !os_is_readable(address));
 }
 
 void pages_add_idle(ptrdiff_t bytes)
 {
-    if (process_has_threads())
-        atomic_fetch_add_explicit(&idle_bytes, bytes, memory_order_relaxed);
-    else
-        atomic_store_explicit(&idle_bytes, idle_bytes + bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&idle_bytes, bytes, memory_order_relaxed);
 }
 
-size_t pages_cache_limit(void)
+size_t pages_idle_bytes(void)
 {
-    return atomic_load_explicit(&limit_bytes, memory_order_relaxed);
+    return (size_t)atomic_load_explicit(&idle_bytes, memory_order_relaxed);
 }
 
-bool pages_idle_is_excessive(void)
+size_t pages_idle_allowance(void)
 {
-    return atomic_load_explicit(&idle_bytes, memory_order_relaxed) >
-           (ptrdiff_t)(pages_cache_limit() / 2);
+    return atomic_load_explicit(&published.limit_bytes, memory_order_relaxed) / 2;
 }
 
-void pages_note_sweep(size_t bytes)
+bool pages_have_floor(void)
+{
+    return atomic_load_explicit(&published.has_floor, memory_order_relaxed);
+}
+
+size_t pages_heap_size(void)
+{
+    return atomic_load_explicit(&published.cut_megabytes, memory_order_relaxed) * MIB;
+}
+
+void pages_note_purge(size_t bytes)
 {
     uint64_t now = os_milliseconds();
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     cache_limit_note_return(&limit, bytes, now);
     settle_and_unlock(now);
 }
@@ -337,7 +386,7 @@ void pages_note_sweep(size_t bytes)
 void pages_note_refault(size_t bytes)
 {
     uint64_t now = os_milliseconds();
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     note_fault(bytes, now);
     settle_and_unlock(now);
 }
@@ -345,22 +394,23 @@ void pages_note_refault(size_t bytes)
 void pages_set_cache_floor(size_t bytes)
 {
     uint64_t now = os_milliseconds();
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     limit.floor = bytes;
+    published.has_floor = bytes > 0;
     settle_and_unlock(now);
 }
 
 void pages_tick(uint64_t now)
 {
-    if (now < atomic_load_explicit(&period_start, memory_order_relaxed) + CACHE_PERIOD)
+    if (now < atomic_load_explicit(&published.period_start, memory_order_relaxed) + CACHE_PERIOD)
         return;
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     settle_and_unlock(now);
 }
 
 bool pages_trim(void)
 {
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     bool trimmed = free_pages_evict(0) > 0;
     publish_and_unlock();
     return trimmed;
@@ -368,16 +418,16 @@ bool pages_trim(void)
 
 void pages_unmap_unused(void)
 {
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     free_pages_unmap_all();
     publish_and_unlock();
 }
 
 struct page_usage pages_usage(void)
 {
-    lock_acquire(&pages_lock);
+    free_pages_lock();
     struct page_usage now = usage;
     now.cached_bytes = cached_bytes();
-    lock_release(&pages_lock);
+    free_pages_unlock();
     return now;
 }

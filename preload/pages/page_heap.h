@@ -5,12 +5,12 @@
  * kernel mappings.  Larger ones are mappings of their own, which mremap can grow and which
  * get huge pages if the system hands those out.  Released pages wait in a bounded cache.
  *
- * Any thread may call any function.  Sizes are multiples of BLOCK_UNIT.
+ * Any thread that is inside the gate may call any function, but not with a lock held, since
+ * most may make system calls.  Sizes are multiples of BLOCK_UNIT.
  */
 #ifndef MCXT_PAGE_HEAP_H
 #define MCXT_PAGE_HEAP_H
 
-#include "base/lock.h"
 #include "pages/span.h"
 
 #define PAGES_MAPPING_MIN (1 * MIB)
@@ -28,25 +28,32 @@ void pages_release(struct span *span, bool resident);
 bool pages_resize(struct span *span, size_t size);
 
 /*
- * Whether an address that is not in the map is the start of a mapping released lately, which
- * nobody has been given since.  Any other allocator would crash on it without a word.
+ * Only the first page of a mapping is in the address map.  These two tell the bad pointers that the
+ * map misses, on which another allocator would crash without a word.  They need no gate.
  */
+bool pages_is_in_mapping(const void *address);
+
+/* Whether it is the start of a mapping released lately, which nobody has been given since. */
 bool pages_was_released(const void *address);
 
 /*
- * The empty pages inside blocks count against the cache too.  Those who hold them report
- * their estimate as it changes, and what they give back and then need again.
+ * The empty pages inside blocks count against the cache too.  The heap reports their total as it
+ * changes, and what it gives back and then needs again.
  */
 void pages_add_idle(ptrdiff_t bytes);
-bool pages_idle_is_excessive(void);
-void pages_note_sweep(size_t bytes);
+void pages_note_purge(size_t bytes);
 void pages_note_refault(size_t bytes);
 
-/* What the cache may hold at present. */
-size_t pages_cache_limit(void);
+/* That total, and what it may be at present. */
+size_t pages_idle_bytes(void);
+size_t pages_idle_allowance(void);
+
+/* Roughly the bytes in use, other than in mappings of their own. */
+size_t pages_heap_size(void);
 
 /* Has the cache keep this much, however the program behaves. */
 void pages_set_cache_floor(size_t bytes);
+bool pages_have_floor(void);
 
 /* Lets the cache shrink if its time has come. */
 void pages_tick(uint64_t now);
@@ -66,8 +73,5 @@ struct page_usage {
 };
 
 struct page_usage pages_usage(void);
-
-/* Visible only for the fork handlers. */
-extern struct lock pages_lock;
 
 #endif

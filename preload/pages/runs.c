@@ -1,10 +1,52 @@
 #include "pages/runs.h"
 
 #include "pages/address_map.h"
-#include "pages/meta.h"
 
 /* Runs in a request's own bin may be too small.  After this many, cut a larger one. */
 #define FIT_ATTEMPTS 8
+
+/* Records that are kept at hand for splitting runs. */
+#define SPARE_RECORDS 4
+
+/* Those that merged or vanished, listed through `link.next`. */
+static struct span *spare_records;
+static unsigned spare_count;
+
+void runs_keep_record(struct span *record)
+{
+    record->link.next = (struct ring *)spare_records;
+    spare_records = record;
+    spare_count++;
+}
+
+struct span *runs_spare_record(void)
+{
+    struct span *record = spare_records;
+    if (record) {
+        spare_records = (struct span *)record->link.next;
+        spare_count--;
+        *record = (struct span){0};
+    }
+    return record;
+}
+
+bool runs_lack_records(void)
+{
+    return spare_count == 0;
+}
+
+struct span *runs_take_surplus_records(void)
+{
+    if (spare_count <= SPARE_RECORDS)
+        return NULL;
+    struct span *last_kept = spare_records;
+    for (unsigned kept = 1; kept < SPARE_RECORDS; kept++)
+        last_kept = (struct span *)last_kept->link.next;
+    struct span *surplus = (struct span *)last_kept->link.next;
+    last_kept->link.next = NULL;
+    spare_count = SPARE_RECORDS;
+    return surplus;
+}
 
 static unsigned run_bin(size_t size)
 {
@@ -63,8 +105,8 @@ static void absorb(struct run_pool *pool, struct span *run, struct span *neighbo
     if (neighbour->start < run->start)
         run->start = neighbour->start;
     run->size += neighbour->size;
-    run->zeroed = run->zeroed && neighbour->zeroed;
-    meta_free(neighbour);
+    run->is_zeroed = run->is_zeroed && neighbour->is_zeroed;
+    runs_keep_record(neighbour);
 }
 
 void runs_add(struct run_pool *pool, struct span *run)
@@ -102,7 +144,7 @@ char *runs_cut(struct run_pool *pool, struct span *run, size_t size)
     char *start = run->start;
     if (size == run->size) {
         runs_remove(pool, run);
-        meta_free(run);
+        runs_keep_record(run);
     } else {
         delist(pool, run);
         run->start += size;

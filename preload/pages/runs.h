@@ -33,4 +33,17 @@ struct span *runs_starting_at(const struct run_pool *pool, const char *address);
 /* Takes the first `size` bytes of a run, and returns their address.  The run may be gone after. */
 char *runs_cut(struct run_pool *pool, struct span *run, size_t size);
 
+/*
+ * Allocating or freeing a record may take a system call, which must not be made under the lock.  So
+ * records that are no longer needed are kept, to be used again or freed once the lock is released.
+ */
+void runs_keep_record(struct span *record);
+bool runs_lack_records(void);
+
+/* Zeroed, or NULL. */
+struct span *runs_spare_record(void);
+
+/* A list through `link.next`, for the caller to free. */
+struct span *runs_take_surplus_records(void);
+
 #endif

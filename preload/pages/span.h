@@ -11,74 +11,48 @@
 #include "context.h"
 
 enum span_kind {
-    SPAN_VACANT,  /* stands for the inside of every free run */
-    SPAN_CUT,     /* in use, and cut from a region */
-    SPAN_MAPPING, /* in use, and a mapping of its own */
-    SPAN_DIRTY,   /* free and resident, in a region */
-    SPAN_CLEAN,   /* free and given back, in a region */
-    SPAN_LOOSE    /* free and resident; once a mapping of its own */
+    SPAN_VACANT,     /* stands for the inside of every free run */
+    SPAN_CUT,        /* in use, and cut from a region */
+    SPAN_MAPPING,    /* in use, and a mapping of its own */
+    SPAN_STANDALONE, /* the same, but unknown to the page heap: see standalone.h */
+    SPAN_DIRTY,      /* free and resident, in a region */
+    SPAN_CLEAN,      /* free and given back, in a region */
+    SPAN_LOOSE       /* free and resident; once a mapping of its own */
 };
 
 #define SPAN_MAX_BLOCK (512 * KIB)
 #define SPAN_PAGE_WORDS (SPAN_MAX_BLOCK / BLOCK_UNIT / 64)
 
-/* heap/ownership.c says who may touch which field of a block's span. */
+/* A free run's fields are under the page heap's lock, and a block's under its shard's. */
 struct span {
-    struct ring link; /* a free run: in its bin; a block: in one of its heap's queues */
+    struct ring link; /* a free run: in its bin; a block: in its shard's queue of idle ones */
     union {
-        struct ring age;                     /* a resident free run: in order of release */
-        uint64_t discarded[SPAN_PAGE_WORDS]; /* a block: its pages that are not resident */
+        struct ring age;                  /* a resident free run: in order of release */
+        uint64_t absent[SPAN_PAGE_WORDS]; /* a block: its pages that are not resident */
     };
     union {
-        _Atomic uint64_t remote; /* a block: chunks that other threads have freed */
-        struct arena *arena;     /* a large chunk: whom to account it to */
+        struct arena *arena; /* a large chunk: whom to account it to */
+        uint64_t idle_since; /* an idle block: see heap/purge.c */
     };
     size_t size;
-    uint32_t pinned; /* a block: free bytes that a sweep found it could not give back */
-    uint32_t idle;   /* a block: the other free bytes on its resident pages */
+    uint32_t entry;      /* in the ledger, or 0 */
+    uint32_t idle_bytes; /* a block: its resident pages that were empty when last counted */
     uint8_t kind;
-    uint8_t queue;
-    uint8_t absent_pages; /* how many `discarded` has */
-    bool swept;
-    uint32_t entry; /* in the ledger, or 0 */
+    uint8_t absent_count; /* a block: how many pages `absent` has */
+    bool is_zeroed;       /* a clean run: false if the kernel would not take it */
+    bool was_purged;      /* a block: so an absent page may be one that we gave back */
+    bool was_refilled;    /* a block: allocated from since a purge last looked at it */
 
     /* What a free needs, on one cache line with the start of a packed block's state. */
-    _Atomic uintptr_t owner; /* the block's heap, and flags; 0 if this is not a block */
-    uint64_t word;           /* the header word of packed and large chunks; else just the ID */
-    int32_t watch;           /* a free that takes `live` down to this needs the heap's lock */
-    bool has_remote_bitmap;  /* after the slab's own, in place of `remote` */
-    uint8_t shelf_class;     /* whose shelf takes its chunks; class 0 has none */
-    bool zeroed;             /* a clean run: false if the kernel would not take it */
+    struct shard *_Atomic shard; /* a block: it changes under both shards' locks */
+    uint64_t word;               /* the header word of packed and large chunks; else just the ID */
     char *start;
+    int32_t recount_at;    /* a block: count its empty pages when `live` falls to this */
+    uint16_t tagged_pages; /* a slab's block: those that heap/freed_mark.h has prepared */
+    bool is_being_purged;  /* a block: by a thread that has dropped the lock to do it */
 };
 
-_Static_assert(offsetof(struct span, owner) == 64, "the hot fields start a cache line");
-
-MCXT_FAST struct block *span_packed_block(const struct span *span)
-{
-    return (struct block *)(span + 1);
-}
-
-MCXT_FAST struct packed_slab_block *span_slab_block(const struct span *span)
-{
-    return (struct packed_slab_block *)span_packed_block(span);
-}
-
-MCXT_FAST struct block *span_block(const struct span *span)
-{
-    return span->word & CHUNK_PACKED ? span_packed_block(span) : (struct block *)span->start;
-}
-
-/* From the units that a block counts its live chunks in. */
-static inline size_t span_units_to_bytes(const struct span *span, size_t units)
-{
-    return word_method(span->word) == METHOD_SLAB ? units * word_value(span->word) : units;
-}
-
-static inline size_t span_live_bytes(const struct span *span)
-{
-    return span_units_to_bytes(span, block_live(span_block(span)));
-}
+_Static_assert(offsetof(struct span, shard) == CACHE_LINE, "the hot fields start a cache line");
 
 MCXT_FAST char *span_end(const struct span *span)
 {

@@ -12,7 +12,7 @@
 #include "site/link_maps.h"
 
 #include "base/os.h"
-#include "foreign/exports.h"
+#include "site/exports.h"
 
 /* Each new attempt means that another thread has just unloaded a library. */
 #define MAX_ATTEMPTS 16

@@ -2,7 +2,7 @@
 
 #include "base/glibc.h"
 #include "base/os.h"
-#include "foreign/exports.h"
+#include "site/exports.h"
 #include "site/link_maps.h"
 #include "site/program_headers.h"
 

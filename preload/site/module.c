@@ -8,7 +8,7 @@
 #include "site/module_record.h"
 
 #include "base/os.h"
-#include "foreign/exports.h"
+#include "site/exports.h"
 
 #include <link.h>
 

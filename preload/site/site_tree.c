@@ -7,15 +7,9 @@
 /* 16 MiB of nodes.  Only rules make a node for every site, and a compiler has a third of this. */
 #define MAX_NODES ((size_t)1 << 18)
 
-#define FIRST_TABLE_LOG2 8
+#define FIRST_TABLE_SLOTS 256
 
 #define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
-
-/* Open addressing, at most half full.  An outgrown table stays mapped for those still reading. */
-struct node_table {
-    unsigned log2;
-    struct site_node *_Atomic slots[];
-};
 
 _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one line");
 
@@ -23,58 +17,32 @@ struct lock site_lock;
 _Atomic uint32_t site_epoch;
 struct code_range site_loader_code;
 
-static struct node_table *_Atomic table;
+struct site_table *_Atomic site_table;
+
 static size_t node_count;
 
-static size_t table_bytes(unsigned log2)
+static size_t table_bytes(size_t slots)
 {
-    return sizeof(struct node_table) + (sizeof(struct site_node *) << log2);
-}
-
-/* The slot that has this node, or else the empty one where it would go. */
-MCXT_FAST struct site_node *_Atomic *slot_for(struct node_table *nodes,
-                                              const struct site_node *parent, uintptr_t pc,
-                                              struct site_node **found)
-{
-    size_t index = ((pc ^ (uintptr_t)parent << 7) * GOLDEN_RATIO) >> (64 - nodes->log2);
-    for (;; index = (index + 1) & (((size_t)1 << nodes->log2) - 1)) {
-        *found = atomic_load_explicit(&nodes->slots[index], memory_order_acquire);
-        if (!*found || ((*found)->pc == pc && (*found)->parent == parent))
-            return &nodes->slots[index];
-    }
-}
-
-static bool is_up_to_date(const struct site_node *node)
-{
-    return atomic_load_explicit(&node->epoch, memory_order_relaxed) ==
-           atomic_load_explicit(&site_epoch, memory_order_relaxed);
-}
-
-struct site_node *site_find(const struct site_node *parent, uintptr_t pc)
-{
-    struct node_table *nodes = atomic_load_explicit(&table, memory_order_acquire);
-    struct site_node *node = NULL;
-    if (nodes)
-        slot_for(nodes, parent, pc, &node);
-    return node && is_up_to_date(node) ? node : NULL;
+    return sizeof(struct site_table) + slots * sizeof(struct site_node *);
 }
 
 static bool make_room(void)
 {
-    struct node_table *old = table;
-    if (old && 2 * node_count < (size_t)1 << old->log2)
+    struct site_table *old = site_table;
+    if (old && 2 * node_count <= old->mask)
         return true;
-    unsigned log2 = old ? old->log2 + 1 : FIRST_TABLE_LOG2;
-    struct node_table *grown = node_count < MAX_NODES ? os_map(table_bytes(log2)) : NULL;
+    size_t slots = old ? 2 * (old->mask + 1) : FIRST_TABLE_SLOTS;
+    struct site_table *grown = node_count < MAX_NODES ? os_map(table_bytes(slots)) : NULL;
     if (!grown)
         return false;
-    grown->log2 = log2;
-    for (size_t index = 0; old && index < (size_t)1 << old->log2; index++) {
+    grown->shift = 64 - lowest_bit(slots);
+    grown->mask = slots - 1;
+    for (size_t index = 0; old && index <= old->mask; index++) {
         struct site_node *node = old->slots[index], *none;
         if (node)
-            *slot_for(grown, node->parent, node->pc, &none) = node;
+            *site_slot(grown, node->parent, node->pc, &none) = node;
     }
-    atomic_store_explicit(&table, grown, memory_order_release);
+    atomic_store_explicit(&site_table, grown, memory_order_release);
     return true;
 }
 
@@ -124,8 +92,8 @@ struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_n
 {
     const struct module *module = module_at(pc - 1);
     struct site_node *node = NULL;
-    if (table)
-        slot_for(table, parent, pc, &node);
+    if (site_table)
+        site_slot(site_table, parent, pc, &node);
     if (node && node->module == module) {
         node->epoch = site_epoch;
         return node;
@@ -139,30 +107,41 @@ struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_n
     node->is_cached = true;
     node_count++;
     struct site_node *outdated;
-    atomic_store_explicit(slot_for(table, parent, pc, &outdated), node, memory_order_release);
+    atomic_store_explicit(site_slot(site_table, parent, pc, &outdated), node, memory_order_release);
     return node;
-}
-
-bool site_step(const struct site_node *node, struct frame *frame)
-{
-    return frame_step_out(frame, &node->step) ||
-           frame_take_step(frame, &node->step, step_flags(&node->step), true);
 }
 
 struct site_node *site_lookup(struct frame frame)
 {
-    struct site_node *node = site_find(NULL, frame.pc);
-    while (node && !node->is_last && site_step(node, &frame))
-        node = site_find(node, frame.pc);
-    return node;
+    return site_walk(frame, true, NULL, NULL);
+}
+
+static struct site_node *add_or_use_spare(struct site_node *parent, uintptr_t pc, void *spares)
+{
+    return site_add(parent, pc, (struct site_node *)spares + (parent ? parent->depth : 0));
 }
 
 struct site_node *site_resolve(struct frame frame, struct site_node spares[SITE_DEPTH])
 {
-    struct site_node *node = site_add(NULL, frame.pc, &spares[0]);
-    while (!node->is_last && site_step(node, &frame))
-        node = site_add(node, frame.pc, &spares[node->depth]);
-    return node;
+    return site_walk(frame, true, add_or_use_spare, spares);
+}
+
+static MCXT_SLOW struct site_node *add_site(struct frame frame)
+{
+    if (!gate_enter())
+        return NULL;
+    struct site_node spares[SITE_DEPTH];
+    lock_acquire(&site_lock);
+    struct site_node *site = site_resolve(frame, spares);
+    lock_release(&site_lock);
+    gate_leave();
+    return site->is_cached ? site : NULL;
+}
+
+struct site_node *site_get(struct frame frame)
+{
+    struct site_node *site = site_lookup(frame);
+    return likely(site) ? site : add_site(frame);
 }
 
 /* Stored rules hold these IDs: the formula can never change. */
@@ -185,16 +164,22 @@ void site_describe(const struct site_node *last, struct site_frames *site)
     }
 }
 
+/* Without the lock we cannot tell whether anything has gone, and so assume that it has. */
 void site_forget_unloaded(void)
 {
+    if (!gate_enter()) {
+        site_epoch++;
+        return;
+    }
     lock_acquire(&site_lock);
     if (module_forget_unloaded())
         site_epoch++;
     lock_release(&site_lock);
+    gate_leave();
 }
 
 size_t site_tree_bytes(void)
 {
-    const struct node_table *nodes = atomic_load_explicit(&table, memory_order_acquire);
-    return nodes ? 2 * table_bytes(nodes->log2) : 0;
+    const struct site_table *table = atomic_load_explicit(&site_table, memory_order_acquire);
+    return table ? 2 * table_bytes(table->mask + 1) : 0;
 }

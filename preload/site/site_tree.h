@@ -31,19 +31,63 @@ struct site_node {
 /* Guards changes to the tree, and serialises calls to module.h and symbols.h. */
 extern struct lock site_lock;
 
+/* Open addressing, at most half full.  An outgrown table stays mapped for those still reading. */
+struct site_table {
+    unsigned shift; /* from a hash to an index */
+    size_t mask;
+    struct site_node *_Atomic slots[];
+};
+
+/* NULL until there is a node. */
+extern MCXT_HIDDEN struct site_table *_Atomic site_table;
+
 /*
  * Goes up when a library has been unloaded, before the loader can put another in its place: what
- * was learned of an address may no longer hold.  A cache of steps must check it before each walk.
+ * was learned of an address may no longer hold.
  */
-extern __attribute__((visibility("hidden"))) _Atomic uint32_t site_epoch;
+extern MCXT_HIDDEN _Atomic uint32_t site_epoch;
 
-struct site_node *site_find(const struct site_node *parent, uintptr_t pc);
+/* The slot that has this node, or else the empty one where it would go. */
+MCXT_FAST struct site_node *_Atomic *site_slot(struct site_table *table,
+                                               const struct site_node *parent, uintptr_t pc,
+                                               struct site_node **found)
+{
+    size_t index = (pc + (uintptr_t)parent) * UINT64_C(0x9E3779B97F4A7C15) >> table->shift;
+    for (;; index = (index + 1) & table->mask) {
+        *found = atomic_load_explicit(&table->slots[index], memory_order_acquire);
+        if (likely(!*found || ((*found)->pc == pc && (*found)->parent == parent)))
+            return &table->slots[index];
+    }
+}
+
+/* What a walk does about a frame that is not in the tree.  NULL ends the walk. */
+typedef struct site_node *site_adder(struct site_node *parent, uintptr_t pc, void *argument);
+
+/*
+ * The shim's one frame walk.  Returns the last node of the site at `frame`; or NULL at a frame that
+ * the tree lacks, unless `add` supplies it.  A step that is not trusted yet may need a system call,
+ * and without `may_ask` the walk ends there instead.
+ */
+MCXT_FAST struct site_node *site_walk(struct frame frame, bool may_ask, site_adder *add,
+                                      void *argument)
+{
+    struct site_table *table = atomic_load_explicit(&site_table, memory_order_acquire);
+    uint32_t epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
+    for (struct site_node *parent = NULL, *node = NULL;; parent = node, node = NULL) {
+        if (likely(table))
+            site_slot(table, parent, frame.pc, &node);
+        if (unlikely(!node || atomic_load_explicit(&node->epoch, memory_order_relaxed) != epoch))
+            node = add ? add(parent, frame.pc, argument) : NULL;
+        if (!node || node->is_last)
+            return node;
+        if (unlikely(!frame_step_out(&frame, &node->step)) &&
+            !(may_ask && frame_take_step(&frame, &node->step, step_flags(&node->step), true)))
+            return node;
+    }
+}
 
 /* Needs site_lock.  Once the tree is full it fills in `spare` instead, and returns that. */
 struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_node *spare);
-
-/* frame_step_out() at a node that is not the last, with a system call if the step needs one. */
-bool site_step(const struct site_node *node, struct frame *frame);
 
 /* The last node of the site at `frame`, or NULL if one of them has yet to be added. */
 struct site_node *site_lookup(struct frame frame);
@@ -51,9 +95,12 @@ struct site_node *site_lookup(struct frame frame);
 /* The same, adding what is missing.  Needs site_lock. */
 struct site_node *site_resolve(struct frame frame, struct site_node spares[SITE_DEPTH]);
 
+/* One or the other, as needed.  NULL if the tree is full, or the gate refuses. */
+struct site_node *site_get(struct frame frame);
+
 void site_describe(const struct site_node *last, struct site_frames *site);
 
-/* Call after dlclose(). */
+/* Call after dlclose().  It passes the gate by itself. */
 void site_forget_unloaded(void);
 
 size_t site_tree_bytes(void);
@@ -64,7 +111,7 @@ struct code_range {
     _Atomic size_t size;
 };
 
-extern __attribute__((visibility("hidden"))) struct code_range site_loader_code;
+extern MCXT_HIDDEN struct code_range site_loader_code;
 
 /*
  * calloc() must call this.  dlclose() returns too late to keep another thread from loading a

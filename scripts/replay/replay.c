@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "heap/lane_types.h"
+#include "heap/context_types.h"
 
-#define LANE_SLOTS 4096
+#define SHARD_SLOTS 4096
 
 /* What stands before each block, as its span does in the shim. */
 struct descriptor {
@@ -14,9 +14,9 @@ struct descriptor {
     size_t state_size;
 };
 
-struct lane {
-    struct lane *next;
-    uint32_t thread, arena, size_class;
+struct shard {
+    struct shard *next;
+    uint32_t arena, size_class;
     struct mcxt_context context; /* the rest of its type's struct follows */
 };
 
@@ -26,10 +26,10 @@ struct place {
     uint32_t offset, space;
 };
 
-static struct lane *lanes[LANE_SLOTS];
+static struct shard *shards[SHARD_SLOTS];
 static size_t pinned;
 
-/* A lane's last page is half empty in the program as in the sample, so that part must not be
+/* A shard's last page is half empty in the program as in the sample, so that part must not be
  * scaled. */
 static size_t unscaled;
 
@@ -94,21 +94,19 @@ void source_release(struct block *block, size_t size)
     free(descriptor);
 }
 
-static struct mcxt_context *context_for(uint32_t thread, uint32_t arena, enum policy policy,
-                                        unsigned size_class)
+static struct mcxt_context *context_for(uint32_t arena, enum policy policy, unsigned size_class)
 {
-    struct lane **link = &lanes[((thread * 613 + arena) * 101 + size_class) % LANE_SLOTS];
+    struct shard **link = &shards[(arena * 101 + size_class) % SHARD_SLOTS];
     for (; *link; link = &(*link)->next)
-        if ((*link)->arena == arena && (*link)->size_class == size_class &&
-            (*link)->thread == thread)
+        if ((*link)->arena == arena && (*link)->size_class == size_class)
             return &(*link)->context;
     enum policy type = policy_type(policy, size_class);
-    struct lane *lane =
-        must_allocate(1, offsetof(struct lane, context) + lane_types[type].context_size);
-    *lane = (struct lane){.thread = thread, .arena = arena, .size_class = size_class};
-    lane_type_init(&lane->context, type, size_class);
-    *link = lane;
-    return &lane->context;
+    struct shard *shard =
+        must_allocate(1, offsetof(struct shard, context) + context_types[type].context_size);
+    *shard = (struct shard){.arena = arena, .size_class = size_class};
+    context_type_init(&shard->context, type, size_class);
+    *link = shard;
+    return &shard->context;
 }
 
 static char *carve(struct mcxt_context *context, size_t size)
@@ -150,8 +148,7 @@ static struct place place_object(const struct object *object, struct plan plan)
         pinned += align_up(size, BLOCK_UNIT);
         return (struct place){.space = (uint32_t)align_up(size, BLOCK_UNIT)};
     }
-    struct mcxt_context *context =
-        context_for(object->thread, arena, policy, policy_class(policy, size));
+    struct mcxt_context *context = context_for(arena, policy, policy_class(policy, size));
     char *chunk = carve(context, size);
     struct place place = {context->current,
                           (uint32_t)((uintptr_t)chunk - (uintptr_t)context->current), 0};
@@ -170,11 +167,9 @@ static void free_object(const struct place *place)
     }
     const struct context_methods *methods = context_methods(block->context);
     uint64_t word = word_of(place);
-    uint32_t live = block_live(block) - methods->inspect(block, word, place->offset).units;
     use_chunk(place, -1);
     bool refile = methods->vacate(block, word, place->offset);
-    block_set_live(block, live);
-    if (live == 0 && !block_is_current(block))
+    if (block_live(block) == 0 && !block_is_current(block))
         block_release(block);
     else if (refile)
         block_file(block);
@@ -186,15 +181,15 @@ static void discard_block(struct block *block, void *unused)
     free(descriptor_of(block));
 }
 
-static void discard_lanes(void)
+static void discard_shards(void)
 {
-    for (size_t slot = 0; slot < LANE_SLOTS; slot++) {
-        for (struct lane *lane = lanes[slot], *next; lane; lane = next) {
-            next = lane->next;
-            context_visit_blocks(&lane->context, discard_block, NULL);
-            free(lane);
+    for (size_t slot = 0; slot < SHARD_SLOTS; slot++) {
+        for (struct shard *shard = shards[slot], *next; shard; shard = next) {
+            next = shard->next;
+            context_visit_blocks(&shard->context, discard_block, NULL);
+            free(shard);
         }
-        lanes[slot] = NULL;
+        shards[slot] = NULL;
     }
     pinned = unscaled = 0;
 }
@@ -231,7 +226,7 @@ struct outcome replay(const struct trace *trace, struct plan plan, uint32_t sett
     }
     outcome.settled = in_proportion(trace);
     outcome.mean = settled_time ? (size_t)(area / settled_time) : pinned;
-    discard_lanes();
+    discard_shards();
     free(places);
     return outcome;
 }

@@ -2,7 +2,7 @@
 #ifndef MCXT_REPLAY_H
 #define MCXT_REPLAY_H
 
-#include "settings/rules.h"
+#include "place/rules.h"
 #include "trace.h"
 
 struct plan {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "heap/size_class.h"
-#include "record/recording_format.h"
+#include "modes/record/recording_format.h"
 
 #define MAX_SITES ((size_t)1 << 18)
 

@@ -178,7 +178,6 @@ static void free_packed(struct slot *slot)
     verify(slot, slot->size);
     uint64_t word = word_of(slot);
     bool refile = context_method_table[method]->vacate(block, word, offset_of(slot));
-    block_set_live(block, block_live(block) - info.units);
     REQUIRE(!(word & CHUNK_PACKED) || inspect(slot).state == CHUNK_IS_FREE);
     if (block_live(block) == 0 && !block_is_current(block))
         block_release(block);
@@ -198,6 +197,7 @@ static void wipe_hole(uint32_t start, uint32_t end, void *argument)
 static void wipe_holes(struct block *block, void *unused)
 {
     (void)unused;
+    REQUIRE(context_method_table[method]->count_live(block) == block_live(block));
     context_method_table[method]->visit_holes(block, wipe_hole, block);
 }
 
@@ -213,7 +213,7 @@ START_TEST(packed_blocks_with_holes_wiped)
     begin(_i);
     context_init(context, method, BLOCK_UNIT, 64 * KIB);
     if (method == METHOD_SLAB)
-        slab_set_chunk_size(&any.slab, slab_size);
+        context->chunk_limit = (uint32_t)align_up(slab_size, CHUNK_ALIGNMENT);
 
     for (int step = 0; step < STEPS; step++) {
         struct slot *slot = &slots[random_below(SLOTS)];

@@ -18,7 +18,8 @@ tests_dropin_tls_plugin_la_SOURCES = tests/dropin/tls_plugin.c
 tests_dropin_tls_plugin_la_LDFLAGS = $(case_module_flags)
 
 dropin_tests = tests/dropin/calls tests/dropin/tuning tests/dropin/confined tests/dropin/threads \
-	tests/dropin/lifetime tests/dropin/own_malloc tests/dropin/operators tests/dropin/new_handler
+	tests/dropin/lifetime tests/dropin/own_malloc tests/dropin/operators tests/dropin/new_handler \
+	tests/dropin/forks tests/dropin/hooks
 check_PROGRAMS += $(dropin_tests)
 TESTS += $(dropin_tests)
 
@@ -41,6 +42,16 @@ tests_dropin_threads_SOURCES = tests/dropin/threads.c
 tests_dropin_threads_CFLAGS = $(case_cflags)
 tests_dropin_threads_LDFLAGS = $(case_ldflags)
 tests_dropin_threads_LDADD = $(case_library)
+
+tests_dropin_forks_SOURCES = tests/dropin/forks.c
+tests_dropin_forks_CFLAGS = $(case_cflags)
+tests_dropin_forks_LDFLAGS = $(case_ldflags)
+tests_dropin_forks_LDADD = $(case_library)
+
+tests_dropin_hooks_SOURCES = tests/dropin/hooks.c
+tests_dropin_hooks_CFLAGS = $(case_cflags)
+tests_dropin_hooks_LDFLAGS = $(case_ldflags) -export-dynamic
+tests_dropin_hooks_LDADD = $(case_library)
 
 tests_dropin_lifetime_SOURCES = tests/dropin/lifetime.c
 tests_dropin_lifetime_CFLAGS = $(case_cflags)

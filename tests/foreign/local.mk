@@ -20,7 +20,7 @@ if WITH_JEMALLOC
 check_PROGRAMS += tests/foreign/test_jemalloc
 TESTS += tests/foreign/test_jemalloc
 tests_foreign_test_jemalloc_SOURCES = tests/foreign/test_jemalloc.c tests/foreign/support.h \
-	$(jemalloc_sources) $(foreign_base_sources)
+	$(jemalloc_sources) $(foreign_base_sources) preload/base/address_set.c preload/base/gate.c
 tests_foreign_test_jemalloc_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_foreign_test_jemalloc_LDFLAGS = -Wl,-z,now
 tests_foreign_test_jemalloc_LDADD = $(jemalloc_object) $(CHECK_LIBS)

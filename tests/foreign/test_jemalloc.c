@@ -12,9 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/gate.h"
 #include "foreign/jemalloc.h"
+#include "pages/ledger_entries.h"
 #include "support.h"
-#include "watch/entries.h"
 
 /* There is no ledger here. */
 void entries_add_jemalloc(uintptr_t start, size_t size)
@@ -82,7 +83,7 @@ START_TEST(questions_do_not_start_it)
     ck_assert(!jemalloc_owns(blocks));
     ck_assert(!jemalloc_trim());
     jemalloc_before_fork();
-    jemalloc_after_fork(false);
+    jemalloc_after_fork();
     ck_assert_uint_eq(jemalloc_usage().held_bytes, 0);
     ck_assert_uint_eq(process_bytes(MAPPED), before);
 }
@@ -182,6 +183,7 @@ START_TEST(it_recovers_from_running_out)
         count++;
     while (count > 0)
         jemalloc_free(blocks[--count]);
+    jemalloc_trim(); /* as malloc does before it tries again */
     ck_assert_ptr_nonnull(jemalloc_allocate(20 * MIB, 16, false));
 }
 END_TEST
@@ -302,26 +304,14 @@ START_TEST(it_starts_on_the_smallest_stack)
 }
 END_TEST
 
-START_TEST(it_starts_inside_a_fork_handler)
-{
-    jemalloc_before_fork();
-    churn(1, 300);
-    pid_t child = fork();
-    churn(2, 300);
-    jemalloc_trim();
-    jemalloc_after_fork(child == 0);
-    churn(3, 300);
-    if (child == 0)
-        _exit(0);
-    expect_clean_exit(child);
-}
-END_TEST
-
 static void *churn_and_trim(void *seed)
 {
     for (unsigned round = 0; round < 4; round++) {
+        while (!gate_enter())
+            continue;
         churn((unsigned)(uintptr_t)seed * 4 + round, 1000);
         jemalloc_trim();
+        gate_leave();
     }
     return NULL;
 }
@@ -331,10 +321,12 @@ START_TEST(threads_and_forks_race_its_start)
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++) {
         pthread_create(&threads[i], NULL, churn_and_trim, (void *)i);
+        gate_before_fork();
         jemalloc_before_fork();
         pid_t child = fork();
-        jemalloc_after_fork(child == 0);
+        gate_after_fork(child == 0);
         if (child == 0) {
+            jemalloc_after_fork();
             pthread_create(&threads[0], NULL, churn_and_trim, NULL);
             _exit(pthread_join(threads[0], NULL));
         }
@@ -363,7 +355,6 @@ int main(void)
     tcase_add_test(tests, it_is_deaf_to_malloc_conf);
     tcase_add_test(tests, it_starts_under_a_seccomp_filter);
     tcase_add_test(tests, it_starts_on_the_smallest_stack);
-    tcase_add_test(tests, it_starts_inside_a_fork_handler);
     tcase_add_test(tests, threads_and_forks_race_its_start);
     return run_test_case(tests);
 }

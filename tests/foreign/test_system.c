@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "foreign/exports.h"
 #include "foreign/system.h"
+#include "site/exports.h"
 #include "support.h"
 
 /* Plain, with several versions, and chosen at load time. */

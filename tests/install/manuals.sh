@@ -39,7 +39,7 @@ done
 grep -oE -- '--[a-z-]+' <<<"$text" | sort -u | mentions 'the command' \
     "$(options_of && for action in run compare stats tune; do options_of $action; done)"
 
-grep -oE '= PREFIX "[A-Z_]+"' "$top/preload/settings/settings.c" | sed 's/.* "/MCXT_/; s/"//' |
+grep -oE '= PREFIX "[A-Z_]+"' "$top/preload/place/settings.c" | sed 's/.* "/MCXT_/; s/"//' |
     mentions 'libmcxtshim(7)' "$(page libmcxtshim.7)"
 
 grep -oE '\b(mcxt|MCXT)_[A-Za-z_]+' "$top/include/mcxt.h" | grep -vxE 'MCXT_(H|PRINTF_LIKE)' |

@@ -20,7 +20,7 @@ SUBJECT = Path("tests/live/subject").resolve()
 TYPES = ["aset", "generation", "slab", "bump"]
 KIB, MIB = 1 << 10, 1 << 20
 
-# As in preload/watch/ledger_format.h.
+# As in preload/pages/ledger_format.h.
 HEADER = struct.Struct("<8sIIQIIII")
 INCOMPLETE = 2
 SPANS, TILE = 7, 8

@@ -4,13 +4,18 @@
  * Commits one heap bug on an allocation of SIZE bytes, in the thread that made it or in another,
  * and then goes on using the heap.  Prints the address that a message should name, and
  * "survived" if the bug itself did not stop it.
+ *
+ * With MISUSE_PERTURB set, it first turns M_PERTURB on.  With MISUSE_HANDLER set, it has a crash
+ * handler that allocates, and prints "handled" when that is done.
  */
 #include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "compiler.h"
@@ -139,6 +144,25 @@ static void interior(void)
     release(blame(victim + 16));
 }
 
+static void deep_interior(void)
+{
+    release(blame(victim + align_down(size - 16, 16)));
+}
+
+static void page_interior(void)
+{
+    victim = resize(blame(victim + align_down(size / 2, 4096)), size);
+}
+
+static void double_free_after_trim(void)
+{
+    release(blame(victim));
+    release(after);
+    release(last);
+    malloc_trim(0);
+    release(victim);
+}
+
 static void realloc_interior(void)
 {
     victim = resize(blame(victim + 16), size);
@@ -241,6 +265,9 @@ static const struct misuse {
     {NAMED(realloc_freed)},
     {NAMED(misaligned)},
     {NAMED(interior)},
+    {NAMED(deep_interior)},
+    {NAMED(page_interior)},
+    {NAMED(double_free_after_trim)},
     {NAMED(realloc_interior)},
     {NAMED(stack)},
     {NAMED(global)},
@@ -283,6 +310,30 @@ static void churn(void)
         release(held[i]);
 }
 
+static void *use_the_heap(void *unused)
+{
+    const size_t sizes[] = {size, 48, 5000, 300000};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        release(resize(malloc(sizes[i]), 2 * sizes[i]));
+    return unused;
+}
+
+/* As crash reporters do, it has another thread and a child process help.
+ * NOLINTBEGIN(*-handler*,cert-*) */
+static void report_crash(int number)
+{
+    use_the_heap(NULL);
+    in_another_thread(use_the_heap);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(use_the_heap(NULL) != NULL);
+    int status = -1;
+    waitpid(child, &status, 0);
+    say(status == 0 ? "handled\n" : "the handler's child failed\n");
+    signal(number, SIG_DFL);
+}
+/* NOLINTEND(*-handler*,cert-*) */
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc == 4 && i < COUNT_OF(misuses); i++)
@@ -293,6 +344,10 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     size = strtoul(argv[2], NULL, 10);
+    if (getenv("MISUSE_PERTURB"))
+        mallopt(M_PERTURB, 0x55);
+    if (getenv("MISUSE_HANDLER"))
+        signal(SIGABRT, report_crash);
 
     for (int i = 0; i < 100 && size < KIB; i++)
         release(malloc(size));

@@ -21,6 +21,7 @@ everywhere double_free_much_later "$small $medium $large" "$freed"
 everywhere double_free_much_later "$mapped $huge" "$freed" "$unmapped"
 everywhere misaligned "$every_size" 'SIGABRT mcxt: invalid pointer (misaligned): ADDRESS'
 everywhere interior "$every_size" "$interior"
+everywhere deep_interior "$every_size" "$interior"
 everywhere realloc_interior "$every_size" "$interior"
 everywhere stack $small 'SIGABRT free(): invalid '{pointer,size}
 everywhere global $small 'SIGABRT free(): invalid '{pointer,size}

@@ -1,7 +1,7 @@
 /*
  * Preloaded beside the shim, this makes the kernel seem to have pages of PAGE_BYTES.
  *
- * The shim makes its system calls through syscall().  Mappings are aligned and rounded up as
+ * The shim's system calls come to syscall() here.  Mappings are aligned and rounded up as
  * that kernel would.  A call that it would refuse, or that would discard more than was asked,
  * ends the process.
  */
@@ -12,16 +12,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "foreign/exports.h"
-
+#include "../libc_to_syscall.h"
 #include "../syscall_words.h"
 
 /* glibc's other name for sysconf().  NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*) */
 long __sysconf(int name);
 
+/* Changing libc's symbol table takes an mprotect(), which must cover the real pages alone. */
+static bool is_intercepting;
+
+/* This library comes after the shim, and so is initialised before it. */
+__attribute__((constructor)) static void intercept(void)
+{
+    send_libc_to_syscall();
+    is_intercepting = true;
+}
+
 MCXT_EXPORT int getpagesize(void)
 {
-    return PAGE_BYTES;
+    return is_intercepting ? PAGE_BYTES : (int)__sysconf(_SC_PAGESIZE);
 }
 
 MCXT_EXPORT long sysconf(int name)

@@ -9,7 +9,7 @@ tests_platforms_page_return_CFLAGS = $(case_cflags)
 tests_platforms_page_return_LDFLAGS = $(case_ldflags)
 tests_platforms_page_return_LDADD = $(case_library)
 
-large_pages_sources = tests/platforms/large_pages.c preload/foreign/exports.c preload/base/os.c
+large_pages_sources = tests/platforms/large_pages.c preload/site/exports.c preload/base/os.c
 
 tests_platforms_pages_16k_la_SOURCES = $(large_pages_sources)
 tests_platforms_pages_16k_la_CPPFLAGS = $(AM_CPPFLAGS) -DPAGE_BYTES=16384

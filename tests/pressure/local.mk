@@ -3,7 +3,15 @@
 pressure_tests = \
 	tests/pressure/connection_spike.case \
 	tests/pressure/cross_pool_frees.case \
-	tests/pressure/trickle_after_spikes.case
+	tests/pressure/idle_threads_many_sites.case \
+	tests/pressure/per_thread_records.case \
+	tests/pressure/pool_shares_cache.case \
+	tests/pressure/regrowth_stall.case \
+	tests/pressure/sleeping_threads_hold_little.case \
+	tests/pressure/task_results_kept.case \
+	tests/pressure/threads_do_not_share_cache_lines.case \
+	tests/pressure/trickle_after_spikes.case \
+	tests/pressure/trim_sleeping_workers.case
 
 TESTS += $(pressure_tests)
 CLEANFILES += $(pressure_tests)

@@ -14,7 +14,7 @@ import pytest
 from mcxt_tool.tune.recording import ENDED_KEPT, drop_smaller_ended
 
 MIB = 1 << 20
-# From preload/record/recording_format.h.
+# From preload/modes/record/recording_format.h.
 HEADER = struct.Struct("<8sQQQ")
 WINDOW = struct.Struct("<II")
 OBJECT = struct.Struct("<6I")

@@ -5,8 +5,8 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "fakes.h"
-#include "settings/pool.h"
-#include "settings/rule_list.h"
+#include "place/pool.h"
+#include "place/rule_list.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -58,7 +58,7 @@ static void check_text_means_the_same(struct rule_list *list, const struct rule 
     size_t count = list->count;
     if (count == RULES_MAX_COUNT)
         return;
-    rule_list_add_file(list, "again", span_of(rule->text));
+    rule_list_add_file(list, "again", slice_of(rule->text));
     assert(list->count == count + 1);
 
     const struct rule *again = &list->rules[count];
@@ -70,7 +70,7 @@ static void check_text_means_the_same(struct rule_list *list, const struct rule 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct span text = {(const char *)data, (const char *)data + size};
+    struct slice text = {(const char *)data, (const char *)data + size};
     struct rule_list list = {0};
     rule_list_add_variable(&list, text);
     rule_list_add_file(&list, "rules", text);

@@ -35,6 +35,6 @@ tests_settings_test_text_LDADD = tests/settings/libsupport.la
 # What the libFuzzer harness is built from.
 fuzz_rules_sources = tests/settings/fuzz_rules.c tests/settings/fakes.c \
 	preload/base/os.c preload/base/quiet_write.c preload/base/text.c \
-	preload/settings/encoding.c preload/settings/glob.c preload/settings/rule_list.c \
-	preload/settings/rule_parser.c preload/settings/rules.c preload/settings/span.c
+	preload/place/encoding.c preload/place/glob.c preload/place/rule_list.c \
+	preload/place/rule_parser.c preload/place/rules.c preload/base/slice.c
 lint_cppflags += -DEXPECTED_FOLDER='"expected"'

@@ -2,8 +2,8 @@
  * Reads the settings before libc has set `environ`, prints them, and writes an empty report.
  * "probe parent" first runs another probe, as a process that has the shim loaded.
  */
-#include "report/report.h"
-#include "settings/rule_list.h"
+#include "modes/report/report.h"
+#include "place/rule_list.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef TEST_SETTINGS_SUPPORT_H
 #define TEST_SETTINGS_SUPPORT_H
 
-#include "settings/settings.h"
+#include "place/settings.h"
 
 #include <check.h>
 

@@ -1,5 +1,5 @@
 #include "fakes.h"
-#include "report/formats.h"
+#include "modes/report/formats.h"
 #include "support.h"
 
 #include <fcntl.h>

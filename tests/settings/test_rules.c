@@ -1,6 +1,6 @@
 #include "fakes.h"
-#include "settings/glob.h"
-#include "settings/rule_list.h"
+#include "place/glob.h"
+#include "place/rule_list.h"
 #include "support.h"
 
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 # The case_* variables are from tests/dropin/local.mk.
-shim_tests = tests/shim/memory tests/shim/frames tests/shim/fast_path tests/shim/learning \
+shim_tests = tests/shim/memory tests/shim/frames tests/shim/fast_path \
 	tests/shim/unloading tests/shim/frames_behind_calloc
 check_PROGRAMS += $(shim_tests) tests/shim/subject tests/shim/stripped
 check_LTLIBRARIES += tests/shim/deep_frame.la tests/shim/shallow_frame.la
@@ -31,21 +31,14 @@ tests_shim_unloading_CFLAGS = $(case_cflags)
 tests_shim_unloading_LDFLAGS = $(case_ldflags)
 tests_shim_unloading_LDADD = $(case_library)
 
-groups_sources = tests/shim/groups.c tests/shim/groups.h
-
-tests_shim_learning_SOURCES = tests/shim/learning.c $(groups_sources)
-tests_shim_learning_CFLAGS = $(case_cflags)
-tests_shim_learning_LDFLAGS = $(case_ldflags)
-tests_shim_learning_LDADD = $(case_library)
-
 # As distributions build their programs.
 shipped_cflags = $(case_cflags) -O2 -fomit-frame-pointer
 
-tests_shim_subject_SOURCES = tests/shim/subject.c $(groups_sources)
+tests_shim_subject_SOURCES = tests/shim/subject.c
 tests_shim_subject_CFLAGS = $(shipped_cflags) -fPIE
 tests_shim_subject_LDFLAGS = -pie
 
-tests_shim_stripped_SOURCES = tests/shim/subject.c $(groups_sources)
+tests_shim_stripped_SOURCES = tests/shim/subject.c
 tests_shim_stripped_CFLAGS = $(shipped_cflags) -fPIE
 tests_shim_stripped_LDFLAGS = -pie -Wl,--strip-all
 

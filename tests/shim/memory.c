@@ -151,12 +151,12 @@ static void drop_after_turnover(size_t block_size)
     expect(pinned <= 1, "%zu of the first chunks freed are still resident", pinned);
 }
 
-CASE(shelved_chunks_do_not_keep_a_burst, AUTO)
+CASE(cached_small_chunks_do_not_keep_a_burst, AUTO)
 {
     drop_after_turnover(1000);
 }
 
-CASE(racked_chunks_do_not_keep_a_burst, AUTO)
+CASE(cached_medium_chunks_do_not_keep_a_burst, AUTO)
 {
     drop_after_turnover(5000);
 }

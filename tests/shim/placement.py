@@ -119,19 +119,6 @@ class Sites(unittest.TestCase):
         assert site_ids(moved) == site_ids(run("records", program=STRIPPED))
 
 
-class Learning(unittest.TestCase):
-    def test_sites_that_survive_together_are_listed_in_one_bump_arena(self):
-        report = run("groups")
-        arena = only([arena for arena in report.arenas if arena.type == "bump"])
-        members = [functions(site)[0] for site in arena.sites]
-        assert {*members} <= {f"new_member_{i}" for i in range(5)}
-        assert len(members) == len({*members}) >= 4  # Rates are estimates, so one may be missed.
-        assert served(report, "bump") >= arena.live_bytes > 0
-
-    def test_a_named_policy_is_left_alone(self):
-        assert served(run("groups", policy="slab"), "bump") == 0
-
-
 class Policies(unittest.TestCase):
     def test_a_named_policy_serves_everything(self):
         for policy in TYPES + FOREIGN:

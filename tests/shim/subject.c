@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "chunk.h"
-#include "groups.h"
 
 #define RECORDS 20000
 #define RECORD_SIZE 96
@@ -145,12 +144,6 @@ static void use_over_aligned_blocks(void)
         grow_and_free(memalign(MIB, size), size);
 }
 
-static void run_group_bursts(void)
-{
-    for (volatile int burst = 0; burst < 3; burst++) /* Unrolled, it would be three sites. */
-        groups_burst(RANDOM_GROUPS);
-}
-
 static void *do_nothing(void *nothing)
 {
     return nothing;
@@ -174,12 +167,17 @@ static const struct {
     const char *name;
     void (*perform)(void);
 } steps[] = {
-    {"records", add_records},      {"free-orders", free_orders},
-    {"cache", fill_cache},         {"plugin", call_plugin},
-    {"mixing", print_mixing},      {"address", print_address},
-    {"header", print_header_type}, {"erase-id", erase_method_id},
-    {"glibc", use_glibc_blocks},   {"over-aligned", use_over_aligned_blocks},
-    {"groups", run_group_bursts},  {"exit-in-handler", exit_from_a_handler},
+    {"records", add_records},
+    {"free-orders", free_orders},
+    {"cache", fill_cache},
+    {"plugin", call_plugin},
+    {"mixing", print_mixing},
+    {"address", print_address},
+    {"header", print_header_type},
+    {"erase-id", erase_method_id},
+    {"glibc", use_glibc_blocks},
+    {"over-aligned", use_over_aligned_blocks},
+    {"exit-in-handler", exit_from_a_handler},
 };
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 /* Modules and their symbols, through libraries that are loaded, unloaded and tampered with. */
 #include "../suite.h"
-#include "foreign/exports.h"
+#include "site/exports.h"
 #include "site/module.h"
 #include "site/symbols.h"
 #include "site/unwind.h"

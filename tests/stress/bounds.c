@@ -77,7 +77,7 @@ static void many_threads(void)
             if (pthread_create(&threads[i], &attributes, use_a_little, NULL) != 0)
                 _exit(EXIT_SKIP);
         pthread_barrier_wait(&barrier);
-        expect_growth_within(start, THREADS * (32 * KIB + 8 * (size_t)getpagesize()), "running");
+        expect_growth_within(start, THREADS * (36 * KIB + 8 * (size_t)getpagesize()), "running");
         pthread_barrier_wait(&barrier);
         for (size_t i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);

@@ -7,6 +7,7 @@ shim=${TEST_SHIM:-$PWD/libmcxtshim.so}
     exit 1
 }
 programs=${shim%/*}/tests/stress
+debug_shim=$programs/.libs/libmcxtshim-debug.so
 failures=0
 
 # shellcheck disable=SC2034 # The scripts use these.
@@ -32,6 +33,11 @@ attempt() {
 under_shim() {
     echo "== $*"
     attempt env LD_PRELOAD="$shim" "$1" "$programs/$2" "${@:3}"
+}
+
+# The same, on the build that has assertions.
+under_debug_shim() {
+    shim=$debug_shim under_shim "$@"
 }
 
 finish() {

@@ -1,6 +1,6 @@
 /*
  * Fails each of the shim's mmap, mremap, munmap and madvise calls in turn: once, and then
- * from that call on.  The shim makes them through syscall(), which this program replaces.
+ * from that call on.  They come to syscall(), which this program replaces.
  * Each trial is a new process, so that the calls at start-up get their turn too.
  */
 #include <dlfcn.h>
@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
+#include "../libc_to_syscall.h"
 #include "../syscall_words.h"
 #include "support.h"
 
@@ -15,12 +16,17 @@
 #define PLAN_VARIABLE "FAULT_PLAN"
 #define EXIT_NOT_REACHED 3
 #define FOR_EVER 1000000
+#define MOST_USES 2000
 #define PATIENCE_SECONDS 10
 
 static long failing_call = -1, first_failure, last_failure, uses;
 
-static void read_plan(void)
+/* This runs before libc has set `environ`. */
+static void read_plan(int count, char **arguments, char **environment)
 {
+    (void)count, (void)arguments;
+    environ = environment;
+    send_libc_to_syscall();
     char *plan = getenv(PLAN_VARIABLE);
     if (plan) {
         failing_call = strtol(plan, &plan, 10);
@@ -29,13 +35,13 @@ static void read_plan(void)
     }
 }
 
+__attribute__((used, section(".preinit_array"))) static __typeof__(read_plan) *early = read_plan;
+
 MCXT_EXPORT long syscall(long number, ...)
 {
     static long (*next)(long, ...);
-    if (!next) {
+    if (!next)
         next = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
-        read_plan();
-    }
     if (number == failing_call && ++uses >= first_failure && uses <= last_failure) {
         errno = ENOMEM;
         return -1;
@@ -166,7 +172,7 @@ static long fail_in_turn(char **argv, long call, const char *name)
 {
     long use = 1;
     while (try_plan(argv, call, use, use) && try_plan(argv, call, use, FOR_EVER))
-        use++;
+        REQUIRE(++use < MOST_USES, "the plan does not reach the shim's %s", name);
     printf("%s: failed each of %ld calls\n", name, use - 1);
     return use - 1;
 }
@@ -179,6 +185,6 @@ int main(int argc, char **argv)
     REQUIRE(fail_in_turn(argv, SYS_mmap, "mmap") > 0, "the shim's calls do not come this way");
     fail_in_turn(argv, SYS_mremap, "mremap");
     fail_in_turn(argv, SYS_munmap, "munmap");
-    fail_in_turn(argv, SYS_madvise, "madvise");
+    REQUIRE(fail_in_turn(argv, SYS_madvise, "madvise") > 0, "libc's calls do not come this way");
     return 0;
 }

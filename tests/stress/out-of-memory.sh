@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 limit_kib=65536
 
 for setting in MCXT_POLICY={auto,jemalloc} "${types[@]/#/MCXT_POLICY=}" "$mixed_rules" MCXT_CHECK=1; do
-    under_shim "$setting" faults
+    under_debug_shim "$setting" faults
 done
 for policy in auto jemalloc "${types[@]}"; do
     for option in -v -d; do

@@ -23,29 +23,24 @@ if ! echo 'int main(void) { return 0; }' | "${compile[@]}" -xc - -o "$work/probe
 fi
 
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
-sources=("$root"/tests/stress/{stress,batch,cohorts,sanitizer_maps}.c
+sources=("$root"/tests/stress/{stress,batch,sanitizer_maps}.c
     "$root"/src/{aset,bump_packed,context,generation,slab_packed}.c
-    "$root"/preload/*.c "$root"/preload/foreign/{exports,system,jemalloc_absent}.c)
-for folder in "$root"/preload/*/; do
-    [[ $folder == */foreign/ ]] || sources+=("$folder"*.c)
-done
+    "$root"/preload/{base,pages,site,heap,place,modes/*}/*.c
+    "$root"/preload/foreign/{foreign,system,library_jemalloc,jemalloc_absent}.c
+    "$root"/preload/api/{allocate,entry,fork,introspect,process,release,resize}.c)
 
 # With every name but main made local, the test calls the shim and libc keeps the sanitizer's malloc.
 cd "$work"
 for source in "${sources[@]}"; do
     name=${source#"$root"/}
     printf '%s\0-o\0%s\0' "$source" "${name//\//-}.o"
-done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_PAGED \
+done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_PAGED -DMCXT_DEBUG \
     -I"$root"/{include,src,preload}
 objcopy --redefine-sym syscall=visible_syscall preload-base-os.c.o
-for program in stress cohorts; do
-    mv "tests-stress-$program.c.o" "$program.main"
-done
-for program in stress cohorts; do
-    ld -r "$program.main" ./*.o -o whole
-    objcopy --keep-global-symbol=main whole
-    "${compile[@]}" whole -o "$program"
-done
+objcopy --redefine-sym os_use_libc=keep_to_syscall preload-api-process.c.o
+ld -r ./*.o -o whole
+objcopy --keep-global-symbol=main whole
+"${compile[@]}" whole -o stress
 
 export TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0'
 
@@ -57,7 +52,4 @@ for setting in "${settings[@]}"; do
     echo "== $setting"
     attempt "${launch[@]}" "$setting" ./stress "$each" $((seed++))
 done
-echo "== cohorts"
-attempt "${launch[@]}" ./cohorts "$seed"
-attempt "${launch[@]}" "MCXT_LIVE=$live" ./cohorts "$seed"
 finish

@@ -12,6 +12,13 @@
 /* races.sh has the shim call this for syscall(). */
 long visible_syscall(long number, ...);
 
+/* And this for os_use_libc(), so that every call comes that way. */
+void keep_to_syscall(void);
+
+void keep_to_syscall(void)
+{
+}
+
 static void *map(size_t size)
 {
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

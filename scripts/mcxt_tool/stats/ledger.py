@@ -1,5 +1,5 @@
 """
-Reads a MCXT_LIVE file, whose layout is in preload/watch/ledger_format.h.
+Reads a MCXT_LIVE file, whose layout is in preload/pages/ledger_format.h.
 
 The process may be writing meanwhile, and may have written anything, so the file is copied and
 never mapped, and no offset or number in it is trusted.

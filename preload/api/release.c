@@ -1,0 +1,166 @@
+/*
+ * The way of a free that the inline path has missed:
+ *
+ *     modes -> address map -> method ID -> thread cache, or else the chunk's block
+ *                          -> a large chunk
+ *                          -> jemalloc, or the system allocator
+ */
+#include "api/release.h"
+
+#include <string.h>
+
+#include "api/process.h"
+#include "foreign/foreign.h"
+#include "foreign/jemalloc.h"
+#include "heap/large.h"
+#include "modes/check/check.h"
+#include "modes/watch/watch.h"
+
+/* Every chunk has room for this.  The first word is left to the freed mark. */
+struct __attribute__((may_alias)) deferred_chunk {
+    uint64_t mark;
+    struct deferred_chunk *next;
+};
+
+static struct deferred_chunk *_Atomic deferred;
+
+static MCXT_COLD void defer(void *chunk)
+{
+    struct deferred_chunk *entry = chunk;
+    entry->next = deferred;
+    while (!atomic_compare_exchange_weak(&deferred, &entry->next, entry))
+        continue;
+}
+
+enum outcome {
+    CACHED,
+    FREED,
+    REFUSED
+};
+
+MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk)
+{
+    size_t usable = block_accept(span, chunk);
+    struct thread_cache *cache = own_cache;
+    struct bin_key key = cache_key_for_free(
+        cache, span_shard(span)->arena,
+        context_method_table[word_method(span->word)]->keeps_birth_order, usable);
+    struct bin *bin =
+        bin_key_is_cached(key, usable) ? cache_find_bin(cache, key.arena, key.size_bin) : NULL;
+    set_freed_mark(chunk);
+    if (likely(bin && bin->count < bin->capacity)) {
+        bin_push(bin, slot_make(chunk, usable));
+        heap_count_frees(cache, 1);
+        return CACHED;
+    }
+    return heap_free(chunk, usable, key) ? FREED : REFUSED;
+}
+
+MCXT_FAST enum outcome dispatch(void *chunk)
+{
+    struct span *span = address_map_get(chunk);
+    if (unlikely(!span))
+        return foreign_free(chunk) ? FREED : REFUSED;
+    if (likely(span_is_block(span)))
+        return free_small_or_medium(span, chunk);
+    large_verify(span, chunk);
+    return large_free(span) ? FREED : REFUSED;
+}
+
+static MCXT_COLD void free_deferred_chunks(void)
+{
+    struct deferred_chunk *next = atomic_exchange(&deferred, NULL);
+    for (struct deferred_chunk *chunk; (chunk = next);) {
+        next = chunk->next;
+        if (dispatch(clear_freed_mark(chunk)) == REFUSED)
+            defer(chunk);
+    }
+}
+
+void release_deferred(void)
+{
+    if (unlikely(atomic_load_explicit(&deferred, memory_order_relaxed)) && gate_is_open_to_caller())
+        free_deferred_chunks();
+}
+
+static void free_chunk(void *chunk)
+{
+    enum outcome outcome = dispatch(chunk);
+    if (outcome == FREED)
+        release_deferred();
+    else if (unlikely(outcome == REFUSED))
+        defer(chunk);
+}
+
+void release_quarantine(void)
+{
+    for (void *chunk; process_modes() & MODE_CHECK && (chunk = quarantine_take_any());)
+        free_chunk(chunk);
+}
+
+static void free_checked(char *pointer, unsigned modes)
+{
+    if (modes & MODE_WATCH)
+        watch_forget(pointer - check_offset_of(pointer));
+    for (void *chunk = quarantine_admit(pointer); chunk || (chunk = quarantine_take_excess());
+         chunk = NULL)
+        free_chunk(chunk);
+}
+
+/* The chunk is verified first, since the fill would hide a mark that it has been freed before. */
+static void perturb(void *chunk)
+{
+    const struct span *span = address_map_get(chunk);
+    if (span && span_is_block(span))
+        block_accept(span, chunk);
+    if (span)
+        memset(chunk, process_perturb_byte(), shim_usable_size(chunk));
+}
+
+static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes)
+{
+    if (unlikely(modes & MODE_CHECK) && verify_allocation(pointer)) {
+        free_checked(pointer, modes);
+        return;
+    }
+    if (unlikely(modes & MODE_PERTURB))
+        perturb(pointer);
+    if (modes & MODE_WATCH)
+        watch_forget(pointer);
+    if (cache_put_small(own_cache, pointer))
+        heap_count_frees(own_cache, 1);
+    else
+        free_chunk(pointer);
+}
+
+void release_pointer(void *pointer)
+{
+    unsigned modes = process_modes();
+    if (!pointer)
+        return;
+    if (unlikely(modes))
+        free_with_modes(pointer, modes);
+    else
+        free_chunk(pointer);
+}
+
+bool shim_owns(const void *pointer)
+{
+    return address_map_get(pointer) || jemalloc_owns(pointer) ||
+           (process_modes() & MODE_CHECK && verify_find_span(pointer));
+}
+
+size_t shim_usable_size(void *pointer)
+{
+    if (!pointer)
+        return 0;
+    if (unlikely(process_modes() & MODE_CHECK) && verify_allocation(pointer))
+        return check_size_of(pointer);
+    const struct span *span = address_map_get(pointer);
+    if (!span)
+        return foreign_usable_size(pointer);
+    if (span_is_block(span))
+        return block_usable_size(span, pointer);
+    large_verify(span, pointer);
+    return span->size;
+}

@@ -1,0 +1,371 @@
+/*
+ * Nobody can take chunks out of a sleeping thread's cache, so caches have to be small unless their
+ * threads are busy.  A bin starts with no room, and grows a little each time that it misses.  Each
+ * slot has a cost, and a thread has a budget: a small base, and a share of one pool for the
+ * process. Bins are halved when their thread keeps running into its budget, and as time passes.
+ */
+#include "heap/bin.h"
+
+#include <string.h>
+
+#include "heap/flush.h"
+#include "pages/meta.h"
+
+/* With the cache's own records, this is the most that each of many sleeping threads keeps. */
+#define BASE_BUDGET (24 * KIB)
+
+/* Divided among the threads that have outgrown the base, each of which gets at most half. */
+#define SHARED_BUDGET (4 * MIB)
+
+/*
+ * A cached chunk can pin a whole page.  But the chunks of a batch lie together, and so do most
+ * temporaries, so a slot is charged for a page only once its bin is seen to drain scattered chunks.
+ */
+#define LEAST_SLOT_COST 256
+
+/* What is left in a draining bin at the end stays there, so scattered chunks wait in small numbers.
+ */
+#define SCATTERED_CAPACITY 16
+
+/* Medium chunks come one at a time, so a deep bin saves little. */
+#define MEDIUM_CAPACITY 16
+
+/* One cache line of slots. */
+#define LEAST_SLOTS_LOG2 3
+
+/* Halving every bin costs about as much as this many misses. */
+#define DENIALS_PER_HALVING 256
+
+/* A thread that has emptied this much is freeing a burst, whose pages its cache must not pin. */
+#define EMPTIED_PER_FLUSH (1 * MIB)
+
+static _Atomic unsigned sharing_threads;
+
+static size_t budget(const struct thread_cache *cache)
+{
+    size_t sharers = atomic_load_explicit(&sharing_threads, memory_order_relaxed);
+    return BASE_BUDGET + SHARED_BUDGET / max_size(sharers + !cache->has_share, 2);
+}
+
+/* A share is given up only well below the base, so that the shared count seldom changes. */
+static void set_cost(struct thread_cache *cache, size_t cost)
+{
+    bool has_share = cost > (cache->has_share ? BASE_BUDGET / 2 : BASE_BUDGET);
+    if (has_share != cache->has_share)
+        atomic_fetch_add_explicit(&sharing_threads, has_share ? 1 : -1U, memory_order_relaxed);
+    cache->has_share = has_share;
+    cache->cost = cost;
+}
+
+void cache_after_fork(const struct thread_cache *cache)
+{
+    sharing_threads = cache->has_share;
+}
+
+static size_t slot_cost(const struct bin *bin)
+{
+    return (size_t)bin->slot_cost * CHUNK_ALIGNMENT;
+}
+
+static void set_slot_cost(struct thread_cache *cache, struct bin *bin, size_t cost)
+{
+    size_t others = cache->cost - bin->capacity * slot_cost(bin);
+    bin->slot_cost = (uint16_t)(max_size(cost, LEAST_SLOT_COST) / CHUNK_ALIGNMENT);
+    set_cost(cache, others + bin->capacity * slot_cost(bin));
+}
+
+static void flush(struct thread_cache *cache, void **chunks, unsigned count)
+{
+    size_t emptied = flush_chunks(chunks, count);
+    cache->emptied_bytes += emptied;
+    if (emptied)
+        cache_tick_soon(cache);
+}
+
+/* Gives back the `count` chunks that have been in the bin longest. */
+static void flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned count)
+{
+    if (count == 0)
+        return;
+    void *chunks[BATCH_MAX];
+    for (unsigned i = 0; i < count; i++)
+        chunks[i] = (void *)(bin->slots[i] & SLOT_ADDRESS_MASK);
+    bin->count = (uint16_t)(bin->count - count);
+    if (bin->count > 0)
+        memmove(bin->slots, bin->slots + count, bin->count * sizeof *bin->slots);
+    flush(cache, chunks, count);
+}
+
+/* False if there is no memory for them. */
+static bool replace_slots(struct bin *bin, unsigned log2)
+{
+    uintptr_t *slots = meta_alloc(sizeof *slots << log2);
+    if (!slots)
+        return false;
+    if (bin->slots) {
+        memcpy(slots, bin->slots, bin->count * sizeof *slots);
+        meta_free(bin->slots);
+    }
+    bin->slots = slots;
+    bin->slots_log2 = (uint8_t)log2;
+    return true;
+}
+
+static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned capacity)
+{
+    flush_oldest(cache, bin, bin->count - (unsigned)min_size(bin->count, capacity));
+    unsigned log2 = (unsigned)max_size(ceil_log2(max_size(capacity, 1)), LEAST_SLOTS_LOG2);
+    if (capacity > 0 && log2 > bin->slots_log2 && !replace_slots(bin, log2))
+        return;
+    if (log2 + 1 < bin->slots_log2)
+        replace_slots(bin, log2);
+    set_cost(cache, cache->cost - bin->capacity * slot_cost(bin) + capacity * slot_cost(bin));
+    bin->capacity = (uint16_t)capacity;
+}
+
+static bool can_afford(struct thread_cache *cache, size_t cost)
+{
+    bool is_within = cache->cost + cost <= BASE_BUDGET || cache->cost + cost <= budget(cache);
+    cache->denials += !is_within;
+    return is_within;
+}
+
+/* By a quarter, so that a bin takes some 300 calls to reach its full size. */
+static void grow(struct thread_cache *cache, struct bin *bin, unsigned least_step, unsigned most)
+{
+    if (bin->capacity >= most)
+        return;
+    unsigned step =
+        (unsigned)min_size(max_size(bin->capacity / 4U, least_step), most - bin->capacity);
+    if (can_afford(cache, step * slot_cost(bin)))
+        set_capacity(cache, bin, bin->capacity + step);
+}
+
+void cache_init(struct thread_cache *cache, const bool is_ruled[1 + SMALL_CLASSES])
+{
+    cache_tick_soon(cache);
+    for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
+        cache->small[size_class] = (struct bin){
+            .floor = is_ruled[size_class] ? INLINE_MALLOC_OFF : 0,
+            .reciprocal = slab_reciprocal(class_size(size_class)),
+            .size_bin = (uint8_t)size_class,
+        };
+}
+
+static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key)
+{
+    if (!cache->buckets)
+        cache->buckets = meta_alloc(sizeof(struct hashed_bin *) << CACHE_BUCKETS_LOG2);
+    struct hashed_bin *hashed = cache->buckets ? meta_alloc(sizeof *hashed) : NULL;
+    if (!hashed)
+        return NULL;
+    struct hashed_bin **bucket = &cache->buckets[bucket_of(key.arena, key.size_bin)];
+    hashed->bin.size_bin = (uint8_t)key.size_bin;
+    hashed->arena = key.arena;
+    hashed->next = *bucket;
+    *bucket = hashed;
+    set_cost(cache, cache->cost + LEAST_SLOT_COST);
+    return &hashed->bin;
+}
+
+static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **link)
+{
+    struct hashed_bin *hashed = *link;
+    MCXT_ASSERT(hashed->bin.capacity == 0 && hashed->bin.count == 0);
+    *link = hashed->next;
+    if (hashed->bin.slots)
+        meta_free(hashed->bin.slots);
+    meta_free(hashed);
+    set_cost(cache, cache->cost - LEAST_SLOT_COST);
+}
+
+/* Calls `visit` on every bin.  It returns true of a hashed bin that is to go. */
+static void visit_bins(struct thread_cache *cache,
+                       bool (*visit)(struct thread_cache *, struct bin *))
+{
+    for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
+        if (cache->small[size_class].slots)
+            visit(cache, &cache->small[size_class]);
+    for (size_t bucket = 0; cache->buckets && bucket < 1U << CACHE_BUCKETS_LOG2; bucket++) {
+        for (struct hashed_bin **link = &cache->buckets[bucket]; *link;) {
+            if (visit(cache, &(*link)->bin))
+                remove_hashed_bin(cache, link);
+            else
+                link = &(*link)->next;
+        }
+    }
+}
+
+static bool flush_bin(struct thread_cache *cache, struct bin *bin)
+{
+    flush_oldest(cache, bin, bin->count);
+    return false;
+}
+
+/*
+ * How many of the next chunks lie side by side, from the middle of a cache line to the end of one.
+ * That is how a batch looks when the program has taken part of a line.  If the rest went back to
+ * the block, another thread would get it.
+ */
+static unsigned rest_of_line(const struct bin *bin)
+{
+    if (!process_has_threads() || bin->size_bin > SMALL_CLASSES || bin->has_overflowed)
+        return 0;
+    uintptr_t next = bin->count ? bin->slots[bin->count - 1] : 0;
+    unsigned count = 0;
+    for (; next % CACHE_LINE != 0; next += class_size(bin->size_bin))
+        if (++count > bin->count || bin->slots[bin->count - count] != next)
+            return 0;
+    return count;
+}
+
+/* A bin that has no room is kept for one more round if it has been in use. */
+static bool halve_bin(struct thread_cache *cache, struct bin *bin)
+{
+    bool is_unused = bin->capacity == 0 && !bin->has_overflowed;
+    flush_oldest(cache, bin, bin->count - rest_of_line(bin));
+    set_capacity(cache, bin, (unsigned)max_size(bin->capacity / 2U, bin->count));
+    bin->has_overflowed = false;
+    return is_unused;
+}
+
+static bool destroy_bin(struct thread_cache *cache, struct bin *bin)
+{
+    flush_bin(cache, bin);
+    set_cost(cache, cache->cost - bin->capacity * slot_cost(bin));
+    if (bin->slots)
+        meta_free(bin->slots);
+    *bin = (struct bin){0};
+    return true;
+}
+
+void cache_flush(struct thread_cache *cache)
+{
+    visit_bins(cache, flush_bin);
+    cache->emptied_bytes = 0;
+}
+
+void cache_decay(struct thread_cache *cache)
+{
+    visit_bins(cache, halve_bin);
+    cache->denials = 0;
+}
+
+void cache_destroy(struct thread_cache *cache)
+{
+    visit_bins(cache, destroy_bin);
+    if (cache->buckets)
+        meta_free(cache->buckets);
+    MCXT_ASSERT(cache->cost == 0 && !cache->has_share);
+}
+
+/* The budget shrinks as other threads get busy, so a cache can be over it without having grown. */
+static void keep_to_budget(struct thread_cache *cache)
+{
+    bool is_far_over = cache->cost > BASE_BUDGET && cache->cost > budget(cache) / 4 * 5;
+    if (cache->denials >= DENIALS_PER_HALVING || is_far_over)
+        cache_decay(cache);
+}
+
+struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)
+{
+    keep_to_budget(cache);
+    struct bin *bin = cache_find_bin(cache, key.arena, key.size_bin);
+    return bin || !can_afford(cache, LEAST_SLOT_COST) ? bin : add_hashed_bin(cache, key);
+}
+
+/* A medium bin gets only what is freed into it, so it is worth room only if frees have missed. */
+void bin_plan_refill(struct thread_cache *cache, struct bin *bin, struct batch *batch,
+                     size_t most_bytes)
+{
+    batch->wanted = batch->most = 1;
+    if (!bin)
+        return;
+    if (bin->overflows >= DRAINING_OVERFLOWS)
+        flush_bin(cache, bin);
+    if (bin->overflows >= DRAINING_OVERFLOWS || !bin->slot_cost)
+        set_slot_cost(cache, bin, batch->size);
+    bin->overflows = 0;
+    if (batch->size > SMALL_MAX) {
+        if (bin->has_overflowed)
+            grow(cache, bin, 1, MEDIUM_CAPACITY);
+        return;
+    }
+    if (most_bytes < 2 * batch->size)
+        return;
+
+    /* Where chunks come back, half of the bin is left for them. */
+    grow(cache, bin, BATCH_LINE_CHUNKS, BATCH_MAX);
+    size_t room = bin->capacity - bin->count;
+    size_t wanted = bin->has_overflowed ? room / 2 : room;
+    batch->most = (unsigned)min_size(room + 1, BATCH_MAX);
+    wanted = min_size(wanted, batch->most - min_size(batch->most, BATCH_LINE_CHUNKS));
+    batch->wanted = (unsigned)max_size(min_size(wanted, most_bytes / batch->size), 1);
+}
+
+/* The last goes in first, so that they come out in order of address. */
+void bin_refill(struct bin *bin, const struct batch *batch)
+{
+    MCXT_ASSERT(bin->count + batch->count - 1 <= bin->capacity);
+    uintptr_t *slot = bin->slots + bin->count;
+    for (unsigned i = batch->count - 1; i > 0; i--)
+        *slot++ = (uintptr_t)batch->chunks[i];
+    bin->count = (uint16_t)(bin->count + batch->count - 1);
+}
+
+/* Whether most of the bin's chunks have a page to themselves.  Pages are counted by a hash. */
+static bool is_scattered(const struct bin *bin)
+{
+    uint64_t pages = 0;
+    for (unsigned i = 0; i < bin->count; i++)
+        pages |= (uint64_t)1 << bin->slots[i] / BLOCK_UNIT % 61;
+    return 2 * count_bits(pages) > bin->count;
+}
+
+/* Chunks are going one way, so the bin is worth no more than the locks that its batches save. */
+static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
+{
+    if (usable > SMALL_MAX) {
+        flush_bin(cache, bin);
+        set_capacity(cache, bin, bin->capacity / 2U);
+        return;
+    }
+    bool pins_pages = is_scattered(bin) || (bin->count == 0 && slot_cost(bin) == BLOCK_UNIT);
+    flush_bin(cache, bin);
+    bin->floor = INLINE_MALLOC_OFF;
+    set_slot_cost(cache, bin, pins_pages ? BLOCK_UNIT : usable);
+    if (pins_pages && bin->capacity > SCATTERED_CAPACITY)
+        set_capacity(cache, bin, SCATTERED_CAPACITY);
+    else if (cache->cost > budget(cache))
+        set_capacity(cache, bin, bin->capacity / 2U);
+    else
+        grow(cache, bin, BATCH_LINE_CHUNKS, pins_pages ? SCATTERED_CAPACITY : BATCH_MAX);
+}
+
+static void make_room(struct thread_cache *cache, struct bin *bin, size_t usable)
+{
+    bin->has_overflowed = true;
+    bin->overflows += bin->overflows < DRAINING_OVERFLOWS;
+    if (!bin->slot_cost)
+        set_slot_cost(cache, bin, usable);
+    if (bin->overflows == DRAINING_OVERFLOWS) {
+        drain(cache, bin, usable);
+        return;
+    }
+    if (usable <= SMALL_MAX)
+        grow(cache, bin, BATCH_LINE_CHUNKS, BATCH_MAX);
+    if (bin->count == bin->capacity)
+        flush_oldest(cache, bin, (bin->count + 1U) / 2);
+}
+
+void bin_overflow(struct thread_cache *cache, struct bin *bin, void *chunk, size_t usable)
+{
+    if (bin && bin->count == bin->capacity)
+        make_room(cache, bin, usable);
+    if (bin && bin->count < bin->capacity)
+        bin_push(bin, slot_make(chunk, usable));
+    else
+        flush(cache, &chunk, 1);
+    if (cache->emptied_bytes >= EMPTIED_PER_FLUSH)
+        cache_flush(cache);
+}

@@ -1,0 +1,76 @@
+/* Between a span, the context's block that it describes, and the chunks in that block. */
+#ifndef MCXT_BLOCK_H
+#define MCXT_BLOCK_H
+
+#include "pages/address_map.h"
+#include "slab_packed.h"
+
+/* Any other span is a large chunk's, or free. */
+MCXT_FAST bool span_is_block(const struct span *span)
+{
+    return context_method_table[word_method(span->word)] != NULL;
+}
+
+/* A packed block's state follows its span.  Any other block starts with its own. */
+MCXT_FAST struct block *span_block(const struct span *span)
+{
+    return span->word & CHUNK_PACKED ? (struct block *)(span + 1) : (struct block *)span->start;
+}
+
+MCXT_FAST struct span *block_span(const struct block *block)
+{
+    bool is_packed = context_methods(block->context)->header_size == 0;
+    return is_packed ? (struct span *)block - 1 : address_map_get(block);
+}
+
+/* Stops the program, with the message that suits a pointer in this state. */
+MCXT_COLD _Noreturn void chunk_misused(enum chunk_state state, const void *pointer);
+
+/* The header word of a pointer into a block, or 0 if it cannot have one. */
+MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer)
+{
+    if (span->word & CHUNK_PACKED)
+        return span->word;
+    if (unlikely(pointer == span->start || (uintptr_t)pointer % CHUNK_ALIGNMENT != 0))
+        return 0;
+    uint64_t word = chunk_word(pointer);
+    return likely(word_method(word) == word_method(span->word)) ? word : 0;
+}
+
+/*
+ * These two are the shim's only dispatch on the method ID.  Nearly every chunk is a slab's, and
+ * having its methods inline halves the cost of flushing a thread's cache.
+ */
+
+/* Only reads, so it needs no lock. */
+MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *pointer)
+{
+    uint32_t offset = (uint32_t)(pointer - span->start);
+    if (likely(word_method(span->word) == METHOD_SLAB))
+        return slab_inspect((const struct block *)(span + 1), span->word, offset);
+    uint64_t word = block_chunk_word(span, pointer);
+    if (unlikely(!word))
+        return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    return context_method_table[word_method(word)]->inspect(span_block(span), word, offset);
+}
+
+/* Frees a chunk that block_inspect() has found live.  True if the block must change lists. */
+MCXT_FAST bool block_vacate(struct span *span, const char *chunk)
+{
+    uint32_t offset = (uint32_t)(chunk - span->start);
+    if (likely(word_method(span->word) == METHOD_SLAB))
+        return slab_vacate((struct block *)(span + 1), span->word, offset);
+    uint64_t word = block_chunk_word(span, chunk);
+    return context_method_table[word_method(word)]->vacate(span_block(span), word, offset);
+}
+
+/* The usable size of a chunk that is live to its block.  Stops the program on any other pointer. */
+MCXT_FAST size_t block_usable_size(const struct span *span, const void *pointer)
+{
+    struct chunk_info info = block_inspect(span, pointer);
+    if (unlikely(info.state != CHUNK_IS_LIVE))
+        chunk_misused(info.state, pointer);
+    return info.usable;
+}
+
+#endif

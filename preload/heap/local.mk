@@ -1,0 +1,18 @@
+shim_sources += \
+	preload/heap/arena.c preload/heap/arena.h \
+	preload/heap/bin.c preload/heap/bin.h \
+	preload/heap/block.h \
+	preload/heap/context_types.h \
+	preload/heap/flush.c preload/heap/flush.h \
+	preload/heap/freed_mark.c preload/heap/freed_mark.h \
+	preload/heap/heap.c preload/heap/heap.h \
+	preload/heap/large.c preload/heap/large.h \
+	preload/heap/misuse.c \
+	preload/heap/policy.h \
+	preload/heap/purge.c preload/heap/purge.h \
+	preload/heap/refill.c preload/heap/refill.h \
+	preload/heap/residency.c preload/heap/residency.h \
+	preload/heap/shard.c preload/heap/shard.h \
+	preload/heap/size_class.h \
+	preload/heap/thread_cache.h \
+	preload/heap/walk.c preload/heap/walk.h

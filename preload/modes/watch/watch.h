@@ -1,0 +1,48 @@
+/*
+ * What a malloc, a free and a realloc do besides while there is a ledger: count, sample and record.
+ * None of it changes where a chunk goes.
+ */
+#ifndef MCXT_WATCH_H
+#define MCXT_WATCH_H
+
+#include "heap/thread_cache.h"
+#include "modes/record/recorder.h"
+#include "modes/watch/samples.h"
+
+/* `size` is what the program asked for.  The frame comes apart so that it stays in registers. */
+void watch_note_any(void *chunk, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+
+/* For a chunk that realloc has not had to copy, which from now on belongs to the resizing site. */
+void watch_note_resized(void *chunk, size_t size, bool has_moved, struct frame frame);
+
+/* Both come before the chunk goes, since at once another thread may have its address. */
+void watch_forget_any(void *chunk);
+void watch_forget_for_resize(void *chunk);
+
+/* The size of a small slab's chunk that is no sample, which is most of them; or else 0. */
+MCXT_FAST size_t unsampled_small_size(const void *chunk)
+{
+    const struct page_tag *tag = address_map_tag(chunk);
+    size_t size = tag ? SHARED_LOAD(tag->size_class) * (size_t)CHUNK_ALIGNMENT : 0;
+    return covers_point(chunk, size) ? 0 : size;
+}
+
+MCXT_FAST void watch_note(void *chunk, size_t size, struct frame frame)
+{
+    struct ledger_counters *counters = own_cache->counters;
+    if (unlikely(!counters || !unsampled_small_size(chunk) ||
+                 (is_recording && !recorder_skips()))) {
+        watch_note_any(chunk, size, frame.pc, frame.sp, frame.fp);
+        return;
+    }
+    SHARED_STORE(counters->served[POLICY_SLAB].calls, counters->served[POLICY_SLAB].calls + 1);
+    SHARED_STORE(counters->served[POLICY_SLAB].bytes, counters->served[POLICY_SLAB].bytes + size);
+}
+
+MCXT_FAST void watch_forget(void *chunk)
+{
+    if (unlikely(!unsampled_small_size(chunk) || recorder_may_have(chunk)))
+        watch_forget_any(chunk);
+}
+
+#endif

@@ -1,0 +1,136 @@
+#include "place/auto.h"
+
+#include "pages/page_heap.h"
+
+/* Walks for each chunk's worth of growth: enough if one allocation in this many lives on. */
+#ifdef MCXT_ABLATE_SITES
+#define WALKS_PER_CHUNK 0 /* for the benchmarks, to show what sites are worth */
+#else
+#define WALKS_PER_CHUNK 24
+#endif
+
+/* Walks are saved up for only so much growth, so that they end soon after it does. */
+#define SAVED_GROWTH (64 * KIB)
+#define SAVED_CHUNKS_LEAST 256
+
+/* The sizes above SMALL_MAX earn their walks together, as if their chunks had this one. */
+#define TYPICAL_MEDIUM_CHUNK (2 * SMALL_MAX)
+
+/* A class is left alone until it holds this much: a small heap has nothing to gain. */
+#define SAMPLING_START (16 * KIB)
+
+/* Growth between samples.  In proportion to the heap, so that only its main sites stand out. */
+#define SAMPLE_INTERVAL_MIN (4 * KIB)
+#define SAMPLE_INTERVAL_MAX (256 * KIB)
+#define SAMPLE_INTERVAL_DIVISOR 1024
+
+/* Samples before a frame's unwind table is read, and before a site counts as busy in a class. */
+#define SAMPLES_PER_FRAME 2
+#define SAMPLES_PER_CLASS 3
+
+/* Half a page, and room for ten times the sites that are busy in a large program. */
+#define CANDIDATE_SLOTS_LOG2 9
+
+/* More than one, or two keys that took turns at a slot would cancel each other for ever. */
+#define CLASHES_PER_DECREMENT 3
+
+struct candidate {
+    uint16_t tag;
+    uint16_t samples;
+};
+
+static struct candidate candidates[1 << CANDIDATE_SLOTS_LOG2]; /* under site_lock */
+
+/* Counts a sample.  Other keys that hash to the slot lower its count, so only frequent ones pass.
+ */
+static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
+{
+    uint64_t hash = (a * UINT64_C(0xD6E8FEB86659FD93) ^ b) * UINT64_C(0x9E3779B97F4A7C15);
+    struct candidate *slot = &candidates[hash >> (64 - CANDIDATE_SLOTS_LOG2)];
+    uint16_t tag = (uint16_t)(hash >> 32);
+    if (slot->samples == 0)
+        slot->tag = tag;
+    if (slot->tag != tag) {
+        static unsigned clashes;
+        slot->samples -= ++clashes % CLASHES_PER_DECREMENT == 0;
+        return false;
+    }
+    if (++slot->samples < samples_needed)
+        return false;
+    slot->samples = 0;
+    return true;
+}
+
+/* Frames are added one at a time because reading unwind tables makes them resident. */
+static struct site_node *add_if_frequent(struct site_node *parent, uintptr_t pc, void *unused)
+{
+    struct site_node spare;
+    (void)unused;
+    if (!is_frequent((uintptr_t)parent, pc, SAMPLES_PER_FRAME))
+        return NULL;
+    struct site_node *node = site_add(parent, pc, &spare);
+    return node == &spare ? NULL : node;
+}
+
+/* Needs site_lock.  Generated code has too many addresses to be worth arenas. */
+static void sample(struct frame frame, unsigned size_class)
+{
+    struct site_node *site = site_walk(frame, true, add_if_frequent, NULL);
+    if (!site || !site->is_last || !site->module ||
+        !is_frequent((uintptr_t)site, size_class, SAMPLES_PER_CLASS))
+        return;
+    struct arena *arena = site->arena;
+    if (!arena && (arena = arena_create(common_arena.policy, 0, NULL))) {
+        arena_add_site(arena, site);
+        site->arena = arena;
+    }
+    if (arena)
+        arena->busy_classes[size_class / 64] |= (uint64_t)1 << size_class % 64;
+}
+
+/* Reading unwind tables takes system calls, so no thread waits here for another's sample. */
+static void sample_if_due(struct thread_cache *cache, const struct heap_request *request,
+                          struct frame frame)
+{
+    size_t interval =
+        min_size(max_size(pages_heap_size() / SAMPLE_INTERVAL_DIVISOR, SAMPLE_INTERVAL_MIN),
+                 SAMPLE_INTERVAL_MAX);
+    cache->unsampled_bytes += (uint32_t)request->grown_bytes;
+    if (cache->unsampled_bytes < interval || !gate_enter())
+        return;
+    cache->unsampled_bytes = 0;
+    if (lock_try(&site_lock)) {
+        sample(frame, policy_class(common_arena.policy, request->size));
+        lock_release(&site_lock);
+    }
+    gate_leave();
+}
+
+static void earn_walks(struct thread_cache *cache, const struct heap_request *request)
+{
+    size_t group = size_group(request->size);
+    size_t chunk = group ? request->size : TYPICAL_MEDIUM_CHUNK;
+    size_t most = WALKS_PER_CHUNK * max_size(SAVED_GROWTH / chunk, SAVED_CHUNKS_LEAST);
+    size_t walks = cache->walks_left[group] + WALKS_PER_CHUNK * (request->grown_bytes / chunk + 1);
+    cache->walks_left[group] = (uint16_t)min_size(walks, min_size(most, UINT16_MAX));
+    if (group && cache->walks_left[group])
+        cache_stop_mixing(cache, group);
+}
+
+static bool has_busy_sites(unsigned size_class)
+{
+    return shard_newest_lender(size_class)->arena != &common_arena;
+}
+
+void auto_note_growth(const struct heap_request *request, struct frame frame)
+{
+    struct thread_cache *cache = own_cache;
+    bool is_common = !request->arena || request->arena == &common_arena;
+    if (cache == &no_cache || (!is_common && request->arena->rule))
+        return;
+    if (request->held_bytes >= SAMPLING_START && is_common)
+        sample_if_due(cache, request, frame);
+    if (request->held_bytes >= SAMPLING_START ||
+        has_busy_sites(policy_class(common_arena.policy, request->size)))
+        earn_walks(cache, request);
+}
