@@ -1,8 +1,8 @@
 # MCXT_JEMALLOC
 # -------------
 # Finds the jemalloc archive that the shim links privately.  Sets JEMALLOC_ARCHIVE,
-# JEMALLOC_SEATED and the conditional WITH_JEMALLOC, and defines MCXT_WITH_JEMALLOC and
-# MCXT_JEMALLOC_SEATED.  Configure with mcxt_cv_jemalloc_seated=no to leave its TLS alone.
+# JEMALLOC_TLS_MOVED and the conditional WITH_JEMALLOC, and defines MCXT_WITH_JEMALLOC and
+# MCXT_JEMALLOC_TLS_MOVED.  Configure with mcxt_cv_jemalloc_tls_moved=no to leave its TLS alone.
 AC_DEFUN([MCXT_JEMALLOC], [
 AC_REQUIRE([AM_PROG_AS])
 AC_ARG_WITH([jemalloc],
@@ -13,7 +13,7 @@ AS_HELP_STRING([--without-jemalloc], [build the shim with no jemalloc inside])],
 AS_IF([test "x$with_jemalloc" != xno], [
     _MCXT_JEMALLOC_FIND
     _MCXT_JEMALLOC_TRY_LINK
-    _MCXT_JEMALLOC_TRY_SEATS
+    _MCXT_JEMALLOC_TRY_MOVING_TLS
     AC_DEFINE([MCXT_WITH_JEMALLOC], [1], [Define if the shim has a private jemalloc.])
 ])
 AM_CONDITIONAL([WITH_JEMALLOC], [test "x$with_jemalloc" != xno])
@@ -53,13 +53,13 @@ void *allocate(void) { return mallocx(1, 0); }]])],
 LIBS=$mcxt_saved_libs
 ])
 
-AC_DEFUN([_MCXT_JEMALLOC_TRY_SEATS], [
-AC_CACHE_CHECK([whether jemalloc's state can be moved out of TLS], [mcxt_cv_jemalloc_seated],
+AC_DEFUN([_MCXT_JEMALLOC_TRY_MOVING_TLS], [
+AC_CACHE_CHECK([whether jemalloc's state can be moved out of TLS], [mcxt_cv_jemalloc_tls_moved],
     [AS_IF([CC="$CC" OBJCOPY="$OBJCOPY" PYTHON="$PYTHON" "$srcdir/preload/foreign/link-jemalloc" \
                 "$JEMALLOC_ARCHIVE" conftest.o yes >&AS_MESSAGE_LOG_FD 2>&1],
-           [mcxt_cv_jemalloc_seated=yes], [mcxt_cv_jemalloc_seated=no])
+           [mcxt_cv_jemalloc_tls_moved=yes], [mcxt_cv_jemalloc_tls_moved=no])
      rm -f conftest.o])
-AS_IF([test "x$mcxt_cv_jemalloc_seated" = xyes],
-      [AC_DEFINE([MCXT_JEMALLOC_SEATED], [1], [Define if jemalloc's state is moved out of TLS.])])
-AC_SUBST([JEMALLOC_SEATED], [$mcxt_cv_jemalloc_seated])
+AS_IF([test "x$mcxt_cv_jemalloc_tls_moved" = xyes],
+      [AC_DEFINE([MCXT_JEMALLOC_TLS_MOVED], [1], [Define if jemalloc's state is moved out of TLS.])])
+AC_SUBST([JEMALLOC_TLS_MOVED], [$mcxt_cv_jemalloc_tls_moved])
 ])

@@ -78,7 +78,7 @@ MCXT_FAST uint32_t room_needed(size_t size, size_t alignment)
     return chunk_size_for(size) + padding;
 }
 
-static MCXT_SLOW void *carve_aligned(struct block *block, size_t size, size_t alignment)
+static MCXT_SLOW void *alloc_aligned(struct block *block, size_t size, size_t alignment)
 {
     uint32_t offset = cut(block, room_needed(size, alignment));
     if (!offset)
@@ -95,13 +95,13 @@ static MCXT_SLOW void *carve_aligned(struct block *block, size_t size, size_t al
     return at(block, offset);
 }
 
-void *aset_carve(struct mcxt_context *context, size_t size, size_t alignment)
+void *aset_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct block *block = context->current;
     if (unlikely(!block))
         return NULL;
     if (unlikely(alignment > CHUNK_ALIGNMENT))
-        return carve_aligned(block, size, alignment);
+        return alloc_aligned(block, size, alignment);
     uint32_t offset = cut(block, chunk_size_for(size));
     return offset ? at(block, offset) : NULL;
 }
@@ -290,7 +290,7 @@ static bool is_sound(const struct block *block, uint32_t offset, bool follows_ho
 /* A hole is worth filling whichever thread's chunks lie round it. */
 static void aset_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
-    batch_fill_by_carving(context, batch, aset_carve,
+    batch_fill_one_by_one(context, batch, aset_alloc_current,
                           batch->follows_another_thread &&
                               !hole_find(context->current, chunk_size_for(batch->size)));
 }
@@ -470,7 +470,7 @@ const struct context_methods aset_methods = {
     .open_current = aset_open_current,
     .choose_list = aset_choose_list,
 #ifdef MCXT_PAGED
-    .carve = aset_carve,
+    .alloc_current = aset_alloc_current,
     .header_size = CHUNK_HEADER,
     .least_chunk = CHUNK_MIN,
     .fill_batch = aset_fill_batch,

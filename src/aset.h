@@ -33,7 +33,7 @@ struct aset {
 extern const struct context_methods aset_methods;
 
 /* All block-local.  The first two are the methods, for callers that know the type. */
-void *aset_carve(struct mcxt_context *context, size_t size, size_t alignment);
+void *aset_alloc_current(struct mcxt_context *context, size_t size, size_t alignment);
 bool aset_vacate(struct block *block, uint64_t word, uint32_t offset);
 
 /* Makes room for `size` bytes out of the free space after a live chunk, if there is enough. */

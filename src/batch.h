@@ -24,17 +24,18 @@ struct batch {
     void *chunks[BATCH_MAX];
 };
 
-/* The fill_batch method of a type that carves one chunk at a time. */
-MCXT_FAST void batch_fill_by_carving(struct mcxt_context *context, struct batch *batch,
-                                     void *(*carve)(struct mcxt_context *, size_t, size_t),
+/* The fill_batch method of a type that allocates one chunk at a time. */
+MCXT_FAST void batch_fill_one_by_one(struct mcxt_context *context, struct batch *batch,
+                                     void *(*alloc_current)(struct mcxt_context *, size_t, size_t),
                                      bool should_start_line)
 {
     void *chunk = NULL;
     if (should_start_line)
-        chunk = carve(context, batch->size, max_size(batch->alignment, CACHE_LINE));
+        chunk = alloc_current(context, batch->size, max_size(batch->alignment, CACHE_LINE));
     if (chunk)
         batch->chunks[batch->count++] = chunk;
-    while (batch->count < batch->wanted && (chunk = carve(context, batch->size, batch->alignment)))
+    while (batch->count < batch->wanted &&
+           (chunk = alloc_current(context, batch->size, batch->alignment)))
         batch->chunks[batch->count++] = chunk;
 }
 

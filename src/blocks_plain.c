@@ -61,7 +61,7 @@ void *blocks_alloc(mcxt_context *context, size_t size)
     MCXT_ASSERT(size <= context->chunk_limit);
     const struct context_methods *methods = context_methods(context);
     size_t alignment = context_alignment(context);
-    void *chunk = methods->carve(context, size, alignment);
+    void *chunk = methods->alloc_current(context, size, alignment);
     if (chunk)
         return chunk;
     struct block *block = methods->find_block(context, size, alignment);
@@ -69,7 +69,7 @@ void *blocks_alloc(mcxt_context *context, size_t size)
         context_switch_block(context, block);
     else if (!blocks_grow(context, size))
         return NULL;
-    chunk = methods->carve(context, size, alignment);
+    chunk = methods->alloc_current(context, size, alignment);
     MCXT_ASSERT(chunk);
     return chunk;
 }

@@ -110,7 +110,7 @@ static struct range first_fit(const struct packed_bump_block *block, uint32_t of
     return hole;
 }
 
-static void *carve_packed(struct packed_bump *bump, uint32_t size, size_t alignment)
+static void *alloc_packed(struct packed_bump *bump, uint32_t size, size_t alignment)
 {
     struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
     struct range hole = {bump->next, bump->end};
@@ -125,12 +125,12 @@ static void *carve_packed(struct packed_bump *bump, uint32_t size, size_t alignm
     return bump_take_packed(bump, size);
 }
 
-static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignment)
+static void *bump_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct packed_bump *bump = (struct packed_bump *)context;
     if (unlikely(!context->current))
         return NULL;
-    return carve_packed(bump, bump_packed_size(size), alignment);
+    return alloc_packed(bump, bump_packed_size(size), alignment);
 }
 
 /* A search for a hole with room to align would pass over the others for good. */
@@ -138,7 +138,7 @@ static void bump_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
     const struct packed_bump *bump = (const struct packed_bump *)context;
     struct range cursor = {bump->next, bump->end};
-    batch_fill_by_carving(context, batch, bump_carve,
+    batch_fill_one_by_one(context, batch, bump_alloc_current,
                           batch->follows_another_thread &&
                               fits(cursor, bump_packed_size(batch->size), CACHE_LINE));
 }
@@ -224,7 +224,7 @@ static void bump_open_current(struct mcxt_context *context)
 
 const struct context_methods packed_bump_methods = {
     .list_count = BUMP_LISTS,
-    .carve = bump_carve,
+    .alloc_current = bump_alloc_current,
     .find_block = bump_find_block,
     .new_block = bump_new_block,
     .open_current = bump_open_current,

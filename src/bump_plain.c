@@ -15,7 +15,7 @@ _Static_assert(offsetof(struct bump, lists) == sizeof(struct mcxt_context), "lis
 _Static_assert(sizeof(struct bump) <= 96 && BLOCK_HEADER_SIZE <= 24,
                "a program may have thousands of contexts of 1 KiB");
 
-static void *bump_carve(struct mcxt_context *context, size_t size, size_t alignment)
+static void *bump_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct bump *bump = (struct bump *)context;
     context->current->live = bump->next; /* in case the block is full and gets replaced */
@@ -67,7 +67,7 @@ static void bump_open_current(struct mcxt_context *context)
 
 const struct context_methods bump_methods = {
     .list_count = BUMP_LISTS,
-    .carve = bump_carve,
+    .alloc_current = bump_alloc_current,
     .find_block = context_never_reuse,
     .new_block = bump_new_block,
     .open_current = bump_open_current,

@@ -26,7 +26,8 @@ MCXT_FAST void *bump_alloc_fast(struct bump *bump, size_t size, size_t alignment
     char *next = (char *)bump->base.current + bump->next;
     size_t gap = -(uintptr_t)next & (alignment - 1);
 
-    /* Compare before rounding, so that no size can wrap.  Size 0 is left to the carve method. */
+    /* Compare before rounding, so that no size can wrap.  Size 0 is left to the alloc_current
+     * method. */
     if (unlikely(size - 1 >= bump->end - bump->next || gap > bump->end - bump->next - size))
         return NULL;
     bump->next = context_round(&bump->base, bump->next + gap + size);

@@ -107,11 +107,11 @@ struct context_methods {
     /* Block-local. */
 
     /* From the current block, or NULL.  `alignment` is a power of two up to BLOCK_UNIT. */
-    void *(*carve)(struct mcxt_context *context, size_t size, size_t alignment);
+    void *(*alloc_current)(struct mcxt_context *context, size_t size, size_t alignment);
 
     /* Context-wide. */
 
-    /* A listed block, or a new unlisted one, from which carve() will succeed; or NULL. */
+    /* A listed block, or a new unlisted one, from which alloc_current() will succeed; or NULL. */
     struct block *(*find_block)(struct mcxt_context *context, size_t size, size_t alignment);
     struct block *(*new_block)(struct mcxt_context *context, size_t size, size_t alignment);
     /* Points the context's cursor at context->current, which may be NULL. */

@@ -8,7 +8,7 @@
 _Static_assert(offsetof(struct generation, lists) == sizeof(struct mcxt_context),
                "lists come first");
 
-static void *generation_carve(struct mcxt_context *context, size_t size, size_t alignment)
+static void *generation_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     return likely(context->current) ? generation_take(context, size, alignment) : NULL;
 }
@@ -22,7 +22,7 @@ static bool is_sound(const struct generation_block *block, uint32_t offset, uint
 #ifdef MCXT_PAGED
 static void generation_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
-    batch_fill_by_carving(context, batch, generation_carve, batch->follows_another_thread);
+    batch_fill_one_by_one(context, batch, generation_alloc_current, batch->follows_another_thread);
 }
 
 static bool generation_vacate(struct block *block, uint64_t word, uint32_t offset)
@@ -142,7 +142,7 @@ static void generation_open_current(struct mcxt_context *context)
 
 const struct context_methods generation_methods = {
     .list_count = GENERATION_LISTS,
-    .carve = generation_carve,
+    .alloc_current = generation_alloc_current,
     .find_block = context_never_reuse,
     .new_block = generation_new_block,
     .open_current = generation_open_current,

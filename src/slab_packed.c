@@ -61,7 +61,7 @@ static void slab_fill_batch(struct mcxt_context *context, struct batch *batch)
     block_set_live(&block->base, block->base.live + (batch->count - before) * (uint32_t)stride);
 }
 
-static void *slab_carve(struct mcxt_context *context, size_t size, size_t alignment)
+static void *slab_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct batch batch = {.size = size, .alignment = alignment, .wanted = 1, .most = 1};
     if (context->current)
@@ -177,7 +177,7 @@ static unsigned slab_choose_list(struct block *base)
 
 const struct context_methods packed_slab_methods = {
     .list_count = SLAB_LISTS,
-    .carve = slab_carve,
+    .alloc_current = slab_alloc_current,
     .find_block = slab_find_block,
     .new_block = slab_new_block,
     .open_current = slab_open_current,

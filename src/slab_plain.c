@@ -13,7 +13,7 @@ _Static_assert(sizeof(struct slab) <= 120 && sizeof(struct slab_block) <= 40,
 
 _Static_assert(FIRST_OFFSET % CHUNK_ALIGNMENT == 0, "the first chunk needs no padding");
 
-static void *slab_carve(struct mcxt_context *context, size_t size, size_t alignment)
+static void *slab_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
 {
     (void)size, (void)alignment;
     return slab_alloc_fast((struct slab *)context);
@@ -155,7 +155,7 @@ static void slab_open_current(struct mcxt_context *context)
 
 const struct context_methods slab_methods = {
     .list_count = SLAB_LISTS,
-    .carve = slab_carve,
+    .alloc_current = slab_alloc_current,
     .find_block = slab_find_block,
     .new_block = slab_new_block,
     .open_current = slab_open_current,

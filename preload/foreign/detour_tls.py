@@ -10,7 +10,7 @@ offset to the thread pointer, and gets that offset with one of two instructions:
     add state@gottpoff(%rip), %reg
 
 Each becomes a jump to a detour, which takes the offset from the shim's thread-local
-seat_state_offset instead and jumps back.  Any other use of TLS is refused.
+jemalloc_state_offset instead and jumps back.  Any other use of TLS is refused.
 """
 
 import struct
@@ -33,7 +33,7 @@ REGISTERS = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"]
 REGISTERS += [f"r{number}" for number in range(8, 16)]
 REX_W, REX_WR, MOV, ADD = 0x48, 0x4C, 0x8B, 0x03
 NOP_THEN_JUMP = b"\x66\x90\xe9"  # as long as the opcode, so the displacement stays in place
-STATE_BYTES = 8192  # as in jemalloc_seat.c
+STATE_BYTES = 8192  # as in jemalloc_shard.c
 
 
 class UnsupportedError(Exception):
@@ -125,7 +125,7 @@ def replacement(instruction: bytes) -> list[str]:
     if prefix not in (REX_W, REX_WR) or opcode not in (MOV, ADD):
         raise UnsupportedError(f"it reaches TLS by the instruction {instruction.hex()}")
     register = REGISTERS[(operands >> 3 & 7) + (8 if prefix == REX_WR else 0)]
-    slot = "seat_state_offset@gottpoff(%rip)"
+    slot = "jemalloc_state_offset@gottpoff(%rip)"
     if opcode == MOV:
         return [f"mov {slot}, %{register}", f"mov %fs:(%{register}), %{register}"]
     spare = "rcx" if register == "rax" else "rax"

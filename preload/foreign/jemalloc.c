@@ -5,7 +5,7 @@
 #include "base/os.h"
 #include "foreign/jemalloc_pages.h"
 #include "foreign/jemalloc_private.h"
-#include "foreign/jemalloc_seat.h"
+#include "foreign/jemalloc_shard.h"
 
 /*
  * jemalloc returns pages only as later calls find them stale, so an idle process would keep
@@ -28,7 +28,7 @@ const char *private_malloc_conf =
     "narenas:1,oversize_threshold:0,"
     /* Give address space back, and reserve none ahead. */
     "retain:false,dirty_decay_ms:1000,muzzy_decay_ms:0,dss:disabled,"
-    /* Seats make their own caches: jemalloc crashes if it has no memory for an automatic one. */
+    /* Shards make their own caches: jemalloc crashes if it has no memory for an automatic one. */
     "tcache:false,lg_tcache_max:12,tcache_nslots_small_max:64,"
     /* Without its large size classes, a block that grows by realloc() is copied at every page. */
     "disable_large_size_classes:false,"
@@ -103,36 +103,36 @@ static void purge(void)
     private_mallctl("arena.0.purge", NULL, NULL, NULL, 0);
 }
 
-static MCXT_COLD void prepare_for_heavy_use(struct seat *seat)
+static MCXT_COLD void prepare_for_heavy_use(struct jemalloc_shard *shard)
 {
     install_hooks();
-    size_t size = sizeof seat->cache;
-    seat->has_cache = private_mallctl("tcache.create", &seat->cache, &size, NULL, 0) == 0;
+    size_t size = sizeof shard->cache;
+    shard->has_cache = private_mallctl("tcache.create", &shard->cache, &size, NULL, 0) == 0;
 }
 
-static void destroy_cache(struct seat *seat)
+static void destroy_cache(struct jemalloc_shard *shard)
 {
-    if (seat->has_cache)
-        private_mallctl("tcache.destroy", NULL, NULL, &seat->cache, sizeof seat->cache);
-    seat->has_cache = false;
+    if (shard->has_cache)
+        private_mallctl("tcache.destroy", NULL, NULL, &shard->cache, sizeof shard->cache);
+    shard->has_cache = false;
 }
 
-static int cache_flag(struct seat *seat)
+static int cache_flag(struct jemalloc_shard *shard)
 {
-    if (unlikely(!seat->has_cache) && ++seat->uncached_calls % HEAVY_USE_CALLS == 0)
-        prepare_for_heavy_use(seat);
-    return seat->has_cache ? MALLOCX_TCACHE((int)seat->cache) : MALLOCX_TCACHE_NONE;
+    if (unlikely(!shard->has_cache) && ++shard->uncached_calls % HEAVY_USE_CALLS == 0)
+        prepare_for_heavy_use(shard);
+    return shard->has_cache ? MALLOCX_TCACHE((int)shard->cache) : MALLOCX_TCACHE_NONE;
 }
 
-static void account(struct seat *seat, size_t allocated, size_t freed)
+static void account(struct jemalloc_shard *shard, size_t allocated, size_t freed)
 {
-    size_t live = atomic_load_explicit(&seat->live_bytes, memory_order_relaxed);
-    atomic_store_explicit(&seat->live_bytes, live + allocated - freed, memory_order_relaxed);
+    size_t live = atomic_load_explicit(&shard->live_bytes, memory_order_relaxed);
+    atomic_store_explicit(&shard->live_bytes, live + allocated - freed, memory_order_relaxed);
 
-    seat->surplus_bytes -= min_size(seat->surplus_bytes, allocated);
-    seat->surplus_bytes += freed;
-    if (unlikely(seat->surplus_bytes > PURGE_SURPLUS_BYTES)) {
-        seat->surplus_bytes = 0;
+    shard->surplus_bytes -= min_size(shard->surplus_bytes, allocated);
+    shard->surplus_bytes += freed;
+    if (unlikely(shard->surplus_bytes > PURGE_SURPLUS_BYTES)) {
+        shard->surplus_bytes = 0;
         purge();
     }
 }
@@ -158,13 +158,13 @@ void *jemalloc_allocate(size_t size, size_t alignment, bool zeroed)
     int flags = (alignment > MIN_ALIGNMENT ? MALLOCX_LG_ALIGN(lowest_bit(alignment)) : 0) |
                 (zeroed ? MALLOCX_ZERO : 0);
     int saved = errno;
-    struct seat *seat = seat_take();
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     void *pointer = NULL;
     if (likely(has_started()) || try_to_start())
-        pointer = private_mallocx(padded(size), flags | cache_flag(seat));
+        pointer = private_mallocx(padded(size), flags | cache_flag(shard));
     if (likely(pointer))
-        account(seat, private_sallocx(pointer, 0), 0);
-    seat_leave(seat);
+        account(shard, private_sallocx(pointer, 0), 0);
+    jemalloc_shard_unlock(shard);
     errno = saved;
     return pointer;
 }
@@ -177,26 +177,26 @@ bool jemalloc_owns(const void *pointer)
 void jemalloc_free(void *pointer)
 {
     int saved = errno;
-    struct seat *seat = seat_take();
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     size_t size = private_sallocx(pointer, 0);
-    private_sdallocx(pointer, size, cache_flag(seat));
-    account(seat, 0, size);
-    seat_leave(seat);
+    private_sdallocx(pointer, size, cache_flag(shard));
+    account(shard, 0, size);
+    jemalloc_shard_unlock(shard);
     errno = saved;
 }
 
 void *jemalloc_reallocate(void *pointer, size_t size)
 {
     int saved = errno;
-    struct seat *seat = seat_take();
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     size_t old_size = private_sallocx(pointer, 0);
-    void *resized = private_rallocx(pointer, padded(size), cache_flag(seat));
+    void *resized = private_rallocx(pointer, padded(size), cache_flag(shard));
     if (resized) {
         size_t new_size = private_sallocx(resized, 0);
         size_t unmoved = resized == pointer ? min_size(old_size, new_size) : 0;
-        account(seat, new_size - unmoved, old_size - unmoved);
+        account(shard, new_size - unmoved, old_size - unmoved);
     }
-    seat_leave(seat);
+    jemalloc_shard_unlock(shard);
     errno = saved;
     return resized;
 }
@@ -204,9 +204,9 @@ void *jemalloc_reallocate(void *pointer, size_t size)
 size_t jemalloc_usable_size(const void *pointer)
 {
     int saved = errno;
-    struct seat *seat = seat_take();
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     size_t size = private_sallocx(pointer, 0);
-    seat_leave(seat);
+    jemalloc_shard_unlock(shard);
     errno = saved;
     return size;
 }
@@ -225,14 +225,14 @@ struct jemalloc_usage jemalloc_usage(void)
         return (struct jemalloc_usage){0};
 
     int saved = errno;
-    struct seat *seat = seat_take();
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     uint64_t epoch = 1; /* writing it refreshes the statistics */
     private_mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
     size_t held = read_statistic("stats.resident");
-    seat_leave(seat);
+    jemalloc_shard_unlock(shard);
     errno = saved;
 
-    size_t live = seat_total_live_bytes();
+    size_t live = jemalloc_shards_total_live_bytes();
     return (struct jemalloc_usage){.live_bytes = live, .held_bytes = max_size(held, live)};
 }
 
@@ -243,23 +243,23 @@ bool jemalloc_trim(void)
 
     int saved = errno;
     size_t before = returned_extents;
-    seat_visit_all(destroy_cache);
-    struct seat *seat = seat_take();
+    jemalloc_shards_visit_all(destroy_cache);
+    struct jemalloc_shard *shard = jemalloc_shard_lock();
     install_hooks();
     purge();
-    seat_leave(seat);
+    jemalloc_shard_unlock(shard);
     errno = saved;
     return returned_extents != before;
 }
 
 void jemalloc_before_fork(void)
 {
-    seat_before_fork();
+    jemalloc_shards_before_fork();
 }
 
 void jemalloc_after_fork(void)
 {
     int saved = errno;
-    seat_after_fork();
+    jemalloc_shards_after_fork();
     errno = saved;
 }

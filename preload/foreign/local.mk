@@ -11,7 +11,7 @@ EXTRA_DIST += preload/foreign/assembly.inc preload/foreign/link-jemalloc \
 if WITH_JEMALLOC
 jemalloc_sources = preload/foreign/jemalloc.c preload/foreign/jemalloc_private.h \
 	preload/foreign/jemalloc_pages.c preload/foreign/jemalloc_pages.h \
-	preload/foreign/jemalloc_seat.c preload/foreign/jemalloc_seat.h \
+	preload/foreign/jemalloc_shard.c preload/foreign/jemalloc_shard.h \
 	preload/foreign/jemalloc_stand_ins.c preload/foreign/call_on_stack.S
 jemalloc_object = private-jemalloc.o
 jemalloc_link_flag = -Wl,$(jemalloc_object)
@@ -24,7 +24,7 @@ CLEANFILES += $(jemalloc_object)
 $(jemalloc_object): preload/foreign/link-jemalloc preload/foreign/detour_tls.py \
 		$(JEMALLOC_ARCHIVE) Makefile
 	$(AM_V_GEN)CC='$(CC)' OBJCOPY='$(OBJCOPY)' PYTHON='$(PYTHON)' \
-		$(srcdir)/preload/foreign/link-jemalloc '$(JEMALLOC_ARCHIVE)' $@ $(JEMALLOC_SEATED)
+		$(srcdir)/preload/foreign/link-jemalloc '$(JEMALLOC_ARCHIVE)' $@ $(JEMALLOC_TLS_MOVED)
 else
 jemalloc_sources = preload/foreign/jemalloc_absent.c
 endif

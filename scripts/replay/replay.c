@@ -109,11 +109,11 @@ static struct mcxt_context *context_for(uint32_t arena, enum policy policy, unsi
     return &shard->context;
 }
 
-static char *carve(struct mcxt_context *context, size_t size)
+static char *allocate(struct mcxt_context *context, size_t size)
 {
     const struct context_methods *methods = context_methods(context);
     char *chunk;
-    while (!(chunk = methods->carve(context, size, CHUNK_ALIGNMENT))) {
+    while (!(chunk = methods->alloc_current(context, size, CHUNK_ALIGNMENT))) {
         struct block *block = methods->find_block(context, size, CHUNK_ALIGNMENT);
         if (!block)
             block = methods->new_block(context, size, CHUNK_ALIGNMENT);
@@ -149,7 +149,7 @@ static struct place place_object(const struct object *object, struct plan plan)
         return (struct place){.space = (uint32_t)align_up(size, BLOCK_UNIT)};
     }
     struct mcxt_context *context = context_for(arena, policy, policy_class(policy, size));
-    char *chunk = carve(context, size);
+    char *chunk = allocate(context, size);
     struct place place = {context->current,
                           (uint32_t)((uintptr_t)chunk - (uintptr_t)context->current), 0};
     place.space =

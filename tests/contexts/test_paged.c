@@ -157,11 +157,11 @@ static void allocate_packed(struct mcxt_context *context, struct slot *slot)
     size_t size = random_size(14), alignment = CHUNK_ALIGNMENT;
     if (method != METHOD_SLAB && random_below(8) == 0)
         alignment <<= random_below(9);
-    slot->chunk = type->carve(context, size, alignment);
+    slot->chunk = type->alloc_current(context, size, alignment);
     if (!slot->chunk) {
         struct block *block = type->find_block(context, size, alignment);
         switch_block(context, block ? block : type->new_block(context, size, alignment));
-        slot->chunk = type->carve(context, size, alignment);
+        slot->chunk = type->alloc_current(context, size, alignment);
     }
     REQUIRE(slot->chunk && (uintptr_t)slot->chunk % alignment == 0);
     slot->block = context->current;

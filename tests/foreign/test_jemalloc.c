@@ -28,7 +28,7 @@ void entries_remove_jemalloc(uintptr_t start, size_t size)
     (void)start, (void)size;
 }
 
-#define THREADS 24 /* more than there are seats */
+#define THREADS 24 /* more than there are shards */
 
 static void *blocks[64 * KIB];
 

@@ -30,7 +30,7 @@ if grep -q '^DEFS.*MCXT_WITH_JEMALLOC' Makefile; then
     policies="$policies jemalloc"
     try jemalloc "$shim" extended_calls MALLOC_CONF=background_thread:true,stats_print:true,bad
 fi
-if [ "$policies" = 'auto system' ] || grep -q '^DEFS.*MCXT_JEMALLOC_SEATED' Makefile; then
+if [ "$policies" = 'auto system' ] || grep -q '^DEFS.*MCXT_JEMALLOC_TLS_MOVED' Makefile; then
     for each in $policies; do
         try "$each" "$shim" extended_calls LD_AUDIT="$libs/plugin.so"
     done

@@ -116,7 +116,7 @@ static void *fill_slots(void *unused)
     return unused;
 }
 
-/* Regions, sweeps, a second heap, and a large chunk that grows, shrinks and is cached. */
+/* Regions, purges, a second heap, and a large chunk that grows, shrinks and is cached. */
 static void exercise(void)
 {
     static const size_t steps[] = {200 * KIB, 300 * KIB, 1100 * KIB, 1500 * KIB, 600 * KIB, 90};
