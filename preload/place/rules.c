@@ -1,6 +1,9 @@
 #include "place/rules.h"
 
+#include <string.h>
+
 #include "place/glob.h"
+#include "site/bytes.h"
 #include "site/symbols.h"
 
 const char *const policy_names[POLICY_COUNT] = {
@@ -48,9 +51,28 @@ static bool all_match(const struct frame_selector *selector, bool functions,
     return true;
 }
 
+/*
+ * A stored ID may come from a shim whose walk ended sooner than ours does.  If that was because it
+ * could not read a module's headers, it knew the module by its name and not by its build ID.
+ */
+static bool answers_to_id(const struct site_frames *site, uint64_t wanted)
+{
+    uint64_t id = 0;
+    for (const struct site_frame *frame = site->frames; frame < site->frames + site->depth;
+         frame++) {
+        const char *name = frame->module->name;
+        uint64_t by_name =
+            site_id_add(id, bytes_hash(bytes_of(name, strlen(name)), HASH_START), frame->offset);
+        id = site_id_add(id, frame->module->identity, frame->offset);
+        if (wanted == id || wanted == by_name)
+            return true;
+    }
+    return wanted == site->id;
+}
+
 bool rule_matches_site(const struct rule *rule, const struct site_frames *site)
 {
-    if (rule->has_site_id && rule->site_id != site->id)
+    if (rule->has_site_id && !answers_to_id(site, rule->site_id))
         return false;
     /* Functions come last, because their names have to be read from files. */
     return all_match(rule->frame_selectors, false, site) &&

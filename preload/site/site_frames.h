@@ -18,4 +18,12 @@ struct site_frames {
     struct site_frame frames[SITE_DEPTH]; /* innermost first */
 };
 
+/* Extends an ID by one frame.  Stored rules hold these IDs, so the formula can never change. */
+static inline uint64_t site_id_add(uint64_t id, uint64_t module_identity, uintptr_t offset)
+{
+    id = (id ^ module_identity) * UINT64_C(0x9E3779B97F4A7C15);
+    id = (id ^ id >> 29 ^ offset) * UINT64_C(0x9E3779B97F4A7C15);
+    return id ^ id >> 29;
+}
+
 #endif

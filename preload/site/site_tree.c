@@ -9,8 +9,6 @@
 
 #define FIRST_TABLE_SLOTS 256
 
-#define GOLDEN_RATIO UINT64_C(0x9E3779B97F4A7C15)
-
 _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one line");
 
 struct lock site_lock;
@@ -144,13 +142,6 @@ struct site_node *site_get(struct frame frame)
     return likely(site) ? site : add_site(frame);
 }
 
-/* Stored rules hold these IDs: the formula can never change. */
-static uint64_t mix_into_id(uint64_t id, uint64_t value)
-{
-    id = (id ^ value) * GOLDEN_RATIO;
-    return id ^ id >> 29;
-}
-
 void site_describe(const struct site_node *last, struct site_frames *site)
 {
     const struct site_node *node = last->module ? last : last->parent;
@@ -158,10 +149,8 @@ void site_describe(const struct site_node *last, struct site_frames *site)
     for (; node; node = node->parent)
         site->frames[node->depth - 1] =
             (struct site_frame){.module = node->module, .offset = node->pc - node->module->bias};
-    for (unsigned i = 0; i < site->depth; i++) {
-        site->id = mix_into_id(site->id, site->frames[i].module->identity);
-        site->id = mix_into_id(site->id, site->frames[i].offset);
-    }
+    for (unsigned i = 0; i < site->depth; i++)
+        site->id = site_id_add(site->id, site->frames[i].module->identity, site->frames[i].offset);
 }
 
 /* Without the lock we cannot tell whether anything has gone, and so assume that it has. */

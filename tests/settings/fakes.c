@@ -7,8 +7,10 @@
 
 bool fake_has_jemalloc = true;
 
-static const struct module library = {
-    .path = "/usr/lib/libxml2.so.2", .name = "libxml2.so.2", .build_id = "ab12"};
+static const struct module library = {.path = "/usr/lib/libxml2.so.2",
+                                      .name = "libxml2.so.2",
+                                      .build_id = "ab12",
+                                      .identity = 0xab12};
 static const struct module program = {
     .path = "/srv/\"a\"/server", .name = "server", .build_id = ""};
 

@@ -166,6 +166,10 @@ static const struct {
     {"slab site=00c0ffee12345678", true},
     {"slab site=0x00C0FFEE12345678", true},
     {"slab site=00c0ffee12345679 fn=*", false},
+    {"slab site=1cf3b50ad82c5bd5", true},  /* the first two frames */
+    {"slab site=441c5ca0c6cb7c84", true},  /* the first, in a module that was known by its name */
+    {"slab site=f152ae1eb94dca8a", false}, /* the second alone */
+    {"slab site=0000000000000000", false},
     {"slab fn=parse_* fn=space::* lib=server", true},
     {"slab fn=parse_* fn=other", false},
     {"slab fn=parse_* lib=other", false},
