@@ -48,6 +48,7 @@ MCXT_FAST void *move(void *pointer, size_t old_size, const struct request *reque
         moved = allocate_request(request);
     if (unlikely(!moved))
         return NULL;
+    /* NOLINTNEXTLINE(*NonNullParamChecker): realloc(NULL) is a malloc, and does not come here. */
     memcpy(moved, pointer, min_size(old_size, request->size));
     release(pointer);
     return moved;

@@ -73,28 +73,49 @@ static unsigned counters_in_use(void)
     return (unsigned)min_size(counters_given, COUNTERS);
 }
 
-static void wait_until_empty(void)
+/*
+ * A thread that forks from a signal handler or a hook may be inside, and hold a lock that another
+ * needs before it can leave.  So such a fork waits only this long.
+ */
+#define INSIDE_FORK_WAIT_MS 100
+
+static bool is_past(uint64_t deadline)
 {
-    for (unsigned i = 0; i < counters_in_use(); i++) {
-        _Atomic uint32_t *counter = &counters[i].threads_inside;
-        for (uint32_t count; (count = *counter) > own_share(i) && gate_state == GATE_FORKING;)
-            os_wait_at_most(counter, count, POLL_MICROSECONDS);
-    }
+    return deadline && os_milliseconds() > deadline;
 }
 
 /* Since glibc 2.36, two threads may be running the fork handlers at once. */
+static bool close_for_fork(uint64_t deadline)
+{
+    uint32_t seen = GATE_OPEN;
+    for (; !atomic_compare_exchange_strong(&gate_state, &seen, GATE_FORKING); seen = GATE_OPEN) {
+        if (seen == GATE_CLOSED_FOR_GOOD || is_past(deadline))
+            return false;
+        os_wait_at_most(&gate_state, GATE_FORKING, 1000);
+    }
+    return true;
+}
+
+static bool wait_until_empty(uint64_t deadline)
+{
+    for (unsigned i = 0; process_has_threads() && i < counters_in_use(); i++) {
+        _Atomic uint32_t *counter = &counters[i].threads_inside;
+        for (uint32_t count; (count = *counter) > own_share(i);) {
+            if (gate_state != GATE_FORKING || is_past(deadline))
+                return false;
+            os_wait_at_most(counter, count, POLL_MICROSECONDS);
+        }
+    }
+    return true;
+}
+
 void gate_before_fork(void)
 {
     if (gate_pass.forks++ > 0)
         return;
-    for (uint32_t seen = GATE_OPEN;
-         !atomic_compare_exchange_strong(&gate_state, &seen, GATE_FORKING); seen = GATE_OPEN) {
-        if (seen == GATE_CLOSED_FOR_GOOD)
-            return;
-        os_wait(&gate_state, GATE_FORKING);
-    }
-    if (process_has_threads())
-        wait_until_empty();
+    uint64_t deadline = gate_pass.is_inside ? os_milliseconds() + INSIDE_FORK_WAIT_MS : 0;
+    gate_pass.has_closed = close_for_fork(deadline);
+    gate_pass.is_alone = gate_pass.has_closed && wait_until_empty(deadline);
 }
 
 void gate_after_fork(bool in_child)
@@ -104,9 +125,14 @@ void gate_after_fork(bool in_child)
         if (counters[i].threads_inside != own_share(i))
             counters[i].threads_inside = own_share(i);
 
+    /* If others were still inside, the child has their locks and their half-made changes. */
+    if (in_child && !gate_pass.is_alone)
+        gate_state = GATE_CLOSED_FOR_GOOD;
+
     uint32_t seen = GATE_FORKING;
-    if (gate_pass.forks == 1 && atomic_compare_exchange_strong(&gate_state, &seen, GATE_OPEN) &&
-        !in_child && process_has_threads())
+    if (gate_pass.forks == 1 && gate_pass.has_closed &&
+        atomic_compare_exchange_strong(&gate_state, &seen, GATE_OPEN) && !in_child &&
+        process_has_threads())
         os_wake_all(&gate_state);
     gate_pass.forks--;
 }

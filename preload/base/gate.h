@@ -3,7 +3,8 @@
  * refuse.  A thread that is refused must manage without locks.  There are three reasons to refuse:
  *
  *   - The thread is inside already.  It has come back to malloc from a hook on munmap(), or from a
- *     signal handler.
+ *     signal handler.  A hit in the thread cache does not pass the gate, so as on glibc a handler
+ *     that interrupts one must not allocate.
  *   - Another thread is forking.  The child must not inherit a lock that is held, so a fork waits
  *     until nobody is inside.  But after the fork handlers glibc goes on to take locks of its own:
  *     those of the handlers' list, NSS, popen, stdio and abort.  It allocates under some of them,
@@ -33,6 +34,8 @@ struct gate_pass {
     bool is_counted; /* which it need not be while it is the only thread */
     uint8_t counter; /* its own, plus 1; or 0 before it has one */
     uint8_t forks;   /* that it is in the middle of */
+    bool has_closed; /* the gate, for its fork */
+    bool is_alone;   /* and all other threads have left */
 };
 
 extern THREAD_LOCAL struct gate_pass gate_pass;

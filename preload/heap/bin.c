@@ -123,9 +123,14 @@ static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned c
     bin->capacity = (uint16_t)capacity;
 }
 
-static bool can_afford(struct thread_cache *cache, size_t cost)
+/*
+ * The last quarter of the budget is kept for bins that are just starting.  One with no room cannot
+ * keep the rest of a cache line from other threads.
+ */
+static bool can_afford(struct thread_cache *cache, size_t cost, bool is_for_start)
 {
-    bool is_within = cache->cost + cost <= BASE_BUDGET || cache->cost + cost <= budget(cache);
+    size_t total = cache->cost + cost;
+    bool is_within = total <= BASE_BUDGET / 2 || total <= budget(cache) / 4 * (3 + is_for_start);
     cache->denials += !is_within;
     return is_within;
 }
@@ -137,7 +142,7 @@ static void grow(struct thread_cache *cache, struct bin *bin, unsigned least_ste
         return;
     unsigned step =
         (unsigned)min_size(max_size(bin->capacity / 4U, least_step), most - bin->capacity);
-    if (can_afford(cache, step * slot_cost(bin)))
+    if (can_afford(cache, step * slot_cost(bin), bin->capacity < least_step))
         set_capacity(cache, bin, bin->capacity + step);
 }
 
@@ -271,7 +276,7 @@ struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)
 {
     keep_to_budget(cache);
     struct bin *bin = cache_find_bin(cache, key.arena, key.size_bin);
-    return bin || !can_afford(cache, LEAST_SLOT_COST) ? bin : add_hashed_bin(cache, key);
+    return bin || !can_afford(cache, LEAST_SLOT_COST, true) ? bin : add_hashed_bin(cache, key);
 }
 
 /* A medium bin gets only what is freed into it, so it is worth room only if frees have missed. */

@@ -1,6 +1,7 @@
 #include "heap/flush.h"
 
 #include "batch.h"
+#include "heap/freed_mark.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
 
@@ -8,6 +9,8 @@
 MCXT_FAST size_t free_in_block(struct shard *shard, struct span *span, void *chunk)
 {
     block_usable_size(span, chunk);
+    if (!shard->tags_pages)
+        clear_freed_mark(chunk);
     bool changes_list = block_vacate(span, chunk);
     if (likely(!changes_list && (int32_t)span_block(span)->live > span->recount_at))
         return 0;

@@ -13,16 +13,30 @@ static void set_tag(const char *page, size_t size_class, size_t phase)
     SHARED_STORE(tag->size_class, (uint8_t)size_class);
 }
 
-/* The end of the last chunk gets a mark too, since the tag would let it pass for a chunk. */
-static void tag_page(const struct span *span, uint32_t offset)
+/* The end of the last chunk counts as one, since the tag would let it pass for a chunk. */
+static char *first_chunk_in(const struct span *span, uint32_t offset)
 {
     uint32_t stride = word_value(span->word), phase = offset % stride;
+    return span->start + offset + (phase ? stride - phase : 0);
+}
+
+static void tag_page(const struct span *span, uint32_t offset)
+{
+    uint32_t stride = word_value(span->word);
     char *page = span->start + offset;
     uint64_t secret = freed_mark_secret;
-    for (char *chunk = page + (phase ? stride - phase : 0); chunk < page + BLOCK_UNIT;
-         chunk += stride)
+    for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
         *(mark_word *)chunk = secret ^ (uintptr_t)chunk;
-    set_tag(page, small_class(stride), phase);
+    set_tag(page, small_class(stride), offset % stride);
+}
+
+static void untag_page(const struct span *span, uint32_t offset)
+{
+    uint32_t stride = word_value(span->word);
+    char *page = span->start + offset;
+    set_tag(page, 0, 0);
+    for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
+        clear_freed_mark(chunk);
 }
 
 void freed_marks_tag_pages(struct span *span, unsigned pages)
@@ -35,6 +49,6 @@ void freed_marks_tag_pages(struct span *span, unsigned pages)
 void freed_marks_untag_pages(struct span *span, unsigned pages)
 {
     for (unsigned left = pages & span->tagged_pages; left; left &= left - 1)
-        set_tag(span->start + (size_t)lowest_bit(left) * BLOCK_UNIT, 0, 0);
+        untag_page(span, lowest_bit(left) * BLOCK_UNIT);
     span->tagged_pages &= ~pages;
 }

@@ -8,6 +8,9 @@
  * Invariant: if a page has a tag in the address map, every chunk that starts in it is either the
  * program's or has the mark, even one that is vacant in its block.  So the inline free can trust
  * the tag and the mark, and need not look at the block.
+ *
+ * No mark is left anywhere else.  The program would get it among the unset bytes of a larger chunk,
+ * and might copy it back to the address that it stands for.
  */
 #ifndef MCXT_FREED_MARK_H
 #define MCXT_FREED_MARK_H

@@ -32,7 +32,7 @@
 #define SLOW_TICK_MS 20
 #define FREES_PER_MISS 6
 
-/* How often a thread's cache decays, and the idle pages are held to an allowance that has. */
+/* How often a thread's cache decays, and the idle pages are held to their allowance. */
 #define CACHE_DECAY_MS 500
 #define PURGE_PERIOD_MS 100
 
@@ -103,22 +103,28 @@ void heap_start(const bool ruled_groups[1 + SMALL_CLASSES])
     make_exit_key();
 }
 
-/* Outside the gate, because setting the key may allocate. */
-static MCXT_SLOW void create_cache_if_due(void)
+static void create_cache(void)
 {
-    if (uncached_calls == HAS_EXITED || !has_exit_key || !gate_enter())
+    if (!gate_enter())
         return;
-    bool is_due = !process_has_threads() || ++uncached_calls > CALLS_BEFORE_CACHE;
-    struct thread_cache *cache = is_due ? meta_alloc(sizeof *cache) : NULL;
-    uncached_calls = (uint8_t)min_size(uncached_calls, CALLS_BEFORE_CACHE);
+    struct thread_cache *cache = meta_alloc(sizeof *cache);
     if (cache) {
         cache_init(cache, is_ruled_group);
         cache->counters = ledger ? counters_take() : NULL;
         resume_cache(cache);
     }
     gate_leave();
-    if (cache)
-        pthread_setspecific(exit_key, cache);
+}
+
+/* The key is set by the first call, so that glibc's frees after the destructors make no cache. */
+static MCXT_SLOW void create_cache_if_due(void)
+{
+    if (uncached_calls == HAS_EXITED || !has_exit_key || gate_is_inside())
+        return;
+    if (uncached_calls <= CALLS_BEFORE_CACHE && uncached_calls++ == 0)
+        pthread_setspecific(exit_key, &no_cache); /* which may allocate */
+    if (own_cache == &no_cache && (!process_has_threads() || uncached_calls > CALLS_BEFORE_CACHE))
+        create_cache();
 }
 
 /* Whichever thread comes first does the process's part. */
@@ -146,8 +152,8 @@ void heap_tick(void)
     cache->frees_per_tick = (uint8_t)min_size(period, MOST_FREES_PER_TICK);
     cache->frees_until_tick = cache->frees_per_tick;
     cache->last_tick = now;
-    bool is_due = now >= cache->next_decay ||
-                  now >= atomic_load_explicit(&next_purge, memory_order_relaxed);
+    bool is_due =
+        now >= cache->next_decay || now >= atomic_load_explicit(&next_purge, memory_order_relaxed);
     if (likely(!is_due) || !gate_enter_within(0))
         return;
     do_timed_work(suspend_cache(), now);

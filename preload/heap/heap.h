@@ -15,7 +15,7 @@ void heap_start(const bool ruled_groups[1 + SMALL_CLASSES]);
 void heap_set_inline_paths(bool are_on);
 
 struct heap_request {
-    struct arena *arena; /* NULL if any chunk of a mixed bin will do, or else the common arena */
+    struct arena *arena; /* NULL for any cached chunk, and failing that the common arena's */
     size_t size;         /* what policy_usable_size() gave */
     size_t alignment;
     size_t grown_bytes; /* afterwards: of pages that have become resident */

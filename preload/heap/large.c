@@ -33,7 +33,6 @@ enum heap_result large_allocate(struct arena *arena, size_t size, bool zeroed, v
     if (!span)
         return HEAP_FAILED;
 
-    /* The first word may be a stale freed mark, which realloc must not carry to a small chunk. */
     *chunk = memset(make_chunk(span, arena), 0, min_size(dirty, zeroed ? size : sizeof(mark_word)));
     return HEAP_DONE;
 }

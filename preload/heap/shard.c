@@ -30,7 +30,7 @@ static struct shard *_Atomic lenders[CLASS_COUNT];
 /* Serialises the linking of new shards.  The lists are read without it. */
 static struct lock creation_lock;
 
-static THREAD_LOCAL struct shard *locked_shard;
+static THREAD_LOCAL struct shard *locked_shard, *second_shard;
 
 size_t shard_count(void)
 {
@@ -202,11 +202,13 @@ struct shard *shard_lock_for(const struct span *span)
 
 bool shard_try_second(struct shard *shard)
 {
-    return lock_try(&shard->lock);
+    second_shard = lock_try(&shard->lock) ? shard : NULL;
+    return second_shard != NULL;
 }
 
 void shard_unlock_second(struct shard *shard)
 {
+    second_shard = NULL;
     lock_release(&shard->lock);
 }
 
@@ -233,6 +235,8 @@ void shard_unlock(struct shard *shard)
 
 void shard_abandon_lock(void)
 {
+    if (second_shard)
+        shard_unlock_second(second_shard);
     if (locked_shard)
         lock_release(&locked_shard->lock);
     locked_shard = NULL;

@@ -72,7 +72,7 @@ void shard_unlock(struct shard *shard);
 bool shard_try_second(struct shard *shard);
 void shard_unlock_second(struct shard *shard);
 
-/* Releases the lock that the calling thread holds, if any, when it will never get to do so. */
+/* Releases the locks that the calling thread holds, if any, when it will never get to do so. */
 void shard_abandon_lock(void);
 
 /* Gives a block that is not current to another shard of its class.  Needs both locks. */

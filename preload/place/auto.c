@@ -41,6 +41,8 @@ struct candidate {
 
 static struct candidate candidates[1 << CANDIDATE_SLOTS_LOG2]; /* under site_lock */
 
+static _Atomic bool has_busy_sites[CLASS_COUNT];
+
 /* Counts a sample.  Other keys that hash to the slot lower its count, so only frequent ones pass.
  */
 static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
@@ -84,8 +86,10 @@ static void sample(struct frame frame, unsigned size_class)
         arena_add_site(arena, site);
         site->arena = arena;
     }
-    if (arena)
-        arena->busy_classes[size_class / 64] |= (uint64_t)1 << size_class % 64;
+    if (!arena)
+        return;
+    arena->busy_classes[size_class / 64] |= (uint64_t)1 << size_class % 64;
+    has_busy_sites[size_class] = true;
 }
 
 /* Reading unwind tables takes system calls, so no thread waits here for another's sample. */
@@ -117,11 +121,6 @@ static void earn_walks(struct thread_cache *cache, const struct heap_request *re
         cache_stop_mixing(cache, group);
 }
 
-static bool has_busy_sites(unsigned size_class)
-{
-    return shard_newest_lender(size_class)->arena != &common_arena;
-}
-
 void auto_note_growth(const struct heap_request *request, struct frame frame)
 {
     struct thread_cache *cache = own_cache;
@@ -131,6 +130,6 @@ void auto_note_growth(const struct heap_request *request, struct frame frame)
     if (request->held_bytes >= SAMPLING_START && is_common)
         sample_if_due(cache, request, frame);
     if (request->held_bytes >= SAMPLING_START ||
-        has_busy_sites(policy_class(common_arena.policy, request->size)))
+        has_busy_sites[policy_class(common_arena.policy, request->size)])
         earn_walks(cache, request);
 }

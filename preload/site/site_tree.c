@@ -133,7 +133,7 @@ static MCXT_SLOW struct site_node *add_site(struct frame frame)
     struct site_node *site = site_resolve(frame, spares);
     lock_release(&site_lock);
     gate_leave();
-    return site->is_cached ? site : NULL;
+    return site->is_cached ? site : NULL; /* NOLINT(*StackAddressEscape): no spare is cached */
 }
 
 struct site_node *site_get(struct frame frame)

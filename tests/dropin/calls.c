@@ -318,3 +318,26 @@ CASE(untouched_blocks_stay_untouched, ALWAYS)
     free(sparse);
     expect_peak_below(64 * MIB, ALWAYS);
 }
+
+/* What the allocator has left in freed memory may come back as a field that was never set. */
+CASE(unset_bytes_may_be_copied_anywhere, ALWAYS)
+{
+    enum {
+        SIZE = 32,
+        NODES = 8192
+    };
+    static char *nodes[2 * NODES], unset[NODES][SIZE];
+    fill_all((void **)nodes, COUNT(nodes), SIZE);
+    free_all((void **)nodes, COUNT(nodes));
+    char *array = malloc(sizeof unset);
+    require(array);
+    __asm__ volatile("" : : "r"(array) : "memory");
+    memcpy(unset, array, sizeof unset);
+    uintptr_t start = (uintptr_t)array & -(uintptr_t)SIZE;
+    free(array);
+
+    fill_all((void **)nodes, COUNT(nodes), SIZE);
+    for (size_t i = 0; i < COUNT(nodes); i++)
+        memcpy(nodes[i], unset[((uintptr_t)nodes[i] - start) / SIZE % NODES], SIZE);
+    free_all((void **)nodes, COUNT(nodes));
+}

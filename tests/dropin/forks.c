@@ -1,7 +1,9 @@
 /* After the fork handlers, glibc takes locks of its own, under which other threads may allocate. */
 #include <pwd.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <sys/time.h>
 
 #include "cases.h"
 
@@ -172,4 +174,37 @@ CASE(fork_handlers_are_added_during_a_fork, GLIBC | AUTO | JEMALLOC | CHECKED)
 {
     for (int attempt = 0; attempt < 100; attempt++)
         run_in_child(register_while_forking);
+}
+
+static volatile sig_atomic_t handler_forks;
+
+static void set_alarm(void)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 300}, NULL);
+}
+
+static void fork_in_handler(int number)
+{
+    (void)number;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(0);
+    reap(child);
+    if (++handler_forks < 200)
+        set_alarm();
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* As crash reporters do.  glibc's own malloc can hang here. */
+CASE(a_handler_forks_in_the_middle_of_a_call, AUTO)
+{
+    join(spawn(do_nothing, NULL));
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_in_handler}, NULL);
+    set_alarm();
+    while (handler_forks < 200)
+        free(malloc(100 * KIB));
 }

@@ -84,7 +84,7 @@ static char *live_folder(void)
 
 static void make_live_folder(void)
 {
-    strcpy(strrchr(live_variable, '-'), "-XXXXXX");
+    memset(strrchr(live_variable, '-') + 1, 'X', strlen("XXXXXX"));
     expect(mkdtemp(live_folder()), "%s: %s\n", live_folder(), strerror(errno));
 }
 

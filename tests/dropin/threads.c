@@ -304,3 +304,23 @@ CASE(a_child_frees_around_its_parents_last_frees, ALWAYS)
     }
     run_in_child(free_what_was_inherited);
 }
+
+static void *leave_glibc_a_buffer(void *calls)
+{
+    for (size_t i = 0; i < (size_t)calls; i++)
+        free(filled(40, 0));
+    void *result = filled(40, 0);
+    require(strerror(9999));
+    return result;
+}
+
+/* glibc frees strerror()'s buffer after the destructors, when it is too late to start a cache. */
+CASE(short_threads_leave_nothing_behind, GLIBC | AUTO)
+{
+    for (size_t i = 0; i < 8000; i++) {
+        void *result;
+        require(pthread_join(spawn(leave_glibc_a_buffer, (void *)(i % 4)), &result) == 0);
+        free(result);
+    }
+    expect_resident_below(3 * MIB);
+}

@@ -318,8 +318,7 @@ static void *use_the_heap(void *unused)
     return unused;
 }
 
-/* As crash reporters do, it has another thread and a child process help.
- * NOLINTBEGIN(*-handler*,cert-*) */
+/* As crash reporters do, it has another thread and a child process help. */
 static void report_crash(int number)
 {
     use_the_heap(NULL);
@@ -332,7 +331,6 @@ static void report_crash(int number)
     say(status == 0 ? "handled\n" : "the handler's child failed\n");
     signal(number, SIG_DFL);
 }
-/* NOLINTEND(*-handler*,cert-*) */
 
 int main(int argc, char **argv)
 {
@@ -347,7 +345,7 @@ int main(int argc, char **argv)
     if (getenv("MISUSE_PERTURB"))
         mallopt(M_PERTURB, 0x55);
     if (getenv("MISUSE_HANDLER"))
-        signal(SIGABRT, report_crash);
+        sigaction(SIGABRT, &(struct sigaction){.sa_handler = report_crash}, NULL);
 
     for (int i = 0; i < 100 && size < KIB; i++)
         release(malloc(size));

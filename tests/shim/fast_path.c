@@ -127,6 +127,8 @@ static void *step_through_common_paths(void *unused)
     for (unsigned call = 0; call < COUNT(kept); call++)
         allocate_and_keep(call);
     expect_mostly_cheap(allocate_and_keep, "malloc");
+    for (unsigned call = CALLS; call < 1000; call++)
+        free_a_kept_block(call);
     expect_mostly_cheap(free_a_kept_block, "free");
     return unused;
 }
