@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import contenders, results, revisions, subjects, tables, tuning
+from harness import contenders, contention, results, revisions, subjects, tables, tuning
 from harness.contenders import GLIBC, Contender
 from harness.process import BENCH, WORKLOADS, BenchError, built
 from harness.rounds import run_rounds
@@ -224,6 +224,7 @@ def test_saved_results_print_the_same_tables(tmp_path):
     file = tmp_path / "speed.json"
     printed = run("speed", "--peers=none", "--runs=1", "--only=tree", "--json", file, "again=")
     assert "| tree " in printed
+    assert "| Page faults, thousands |" in printed
     assert run("report", file) == printed
 
 
@@ -232,3 +233,146 @@ def test_a_foreign_file_is_named(tmp_path, text):
     (tmp_path / "other.json").write_text(text)
     with pytest.raises(BenchError, match=r"other\.json"):
         results.load(tmp_path / "other.json")
+
+
+def flat_report(command, runs):
+    names = list(next(iter(runs.values())))
+    runs = {subject: {n: [run] for n, run in row.items()} for subject, row in runs.items()}
+    return " ".join(tables.report(results.Results(command, names, runs=runs), best=False).split())
+
+
+def compiled(folder, source, *flags):
+    (folder / "source.c").write_text(source)
+    includes = [f"-I{revisions.REPOSITORY / name}" for name in ("include", "src", "preload")]
+    command = ["gcc", "-O2", "-g", "-D_GNU_SOURCE", f"-I{BENCH}/tools", *includes]
+    subprocess.run([*command, "source.c", *flags, "-o", "compiled"], cwd=folder, check=True)
+    return str(folder / "compiled")
+
+
+def test_a_pattern_is_picked_with_or_without_its_threads():
+    names = list(subjects.speed_patterns())
+    assert subjects.select(names, ["larson", "graphs-8"]) == ["larson-2", "larson-8", "graphs-8"]
+
+
+def test_contention_has_every_pattern_of_speed():
+    timed = {subjects.aliases(name)[-1] for name in subjects.speed_patterns()}
+    assert set(contention.patterns([64])) == {f"{name}-64" for name in timed}
+
+
+def test_the_fastest_peer_on_average_is_not_the_fastest_on_each_pattern():
+    names = ("glibc", "mcxt", "old", "jemalloc", "mimalloc")
+    times = {"a": (1, 2, 0.1, 1, 2), "b": (8, 4, 0.1, 4, 0.5)}
+    runs = {
+        pattern: {name: {"wall_s": s} for name, s in zip(names, row, strict=True)}
+        for pattern, row in times.items()
+    }
+    report = flat_report("speed", runs)
+    assert "| geomean / glibc | | 1.000 | 1.000 |" in report
+    assert "| geomean / fastest peer (mimalloc) | | 2.828 | 2.828 | 0.100 | 2.000 |" in report
+    assert (
+        "| worst / glibc | | 1.000 | 2.000 | 0.100 | 1.000 | 2.000 | | which is | | - | a |"
+        in report
+    )
+    assert (
+        "peer on it | | 16.000 | 8.000 | 0.200 | 8.000 | 2.000 | | which is | | b | b |" in report
+    )
+
+    del runs["b"]["mimalloc"]
+    assert "| geomean / fastest peer | | - | - |" in flat_report("speed", runs)
+
+
+def test_the_tail_leaves_out_one_call_in_ten_thousand(tmp_path):
+    source = """
+        #include <stdio.h>
+        #include "histogram.h"
+        static struct histogram seen;
+        int main(void) {
+            for (int i = 0; i < 20000; i++)
+                histogram_add(&seen, i < 2 ? 5000000000 : i == 2 ? 70000 : 20);
+            printf("%lu %lu %lu", histogram_tail(&seen, 2), histogram_tail(&seen, 10000),
+                   seen.highest);
+        }"""
+    usual, tail, highest = map(int, subprocess.check_output(compiled(tmp_path, source)).split())
+    assert (usual, tail, highest) == (20, pytest.approx(70000, rel=0.03), 5 * 10**9)
+
+
+def test_one_slow_call_is_the_maximum_of_its_phase_and_not_the_tail(tmp_path):
+    source = """
+        #include <unistd.h>
+        void __libc_free(void *);
+        void free(void *chunk) {
+            static int calls;
+            if (++calls == 1000) usleep(300000);
+            __libc_free(chunk);
+        }"""
+    pausing = Contender("pausing", compiled(tmp_path, source, "-shared", "-fPIC"))
+    record = subjects.growing_heaps("each", [100_000])["100000"](pausing)
+    assert record["drop_max_ns"] >= 3e8 > max(record["drop_tail_ns"], record["regrow_max_ns"])
+    report = flat_report("latency", {"100000": {"glibc": record}})
+    assert f"| drop | {record['drop_max_ns'] * 1e-3:.2f} |" in report
+
+
+def test_scaling_sets_a_heap_against_a_tenth_of_it(tmp_path):
+    file = tmp_path / "scaling.json"
+    options = ["--peers=none", "--runs=1", "--objects=10000", "--json", file]
+    printed = " ".join(
+        subprocess.check_output([BENCH / "run", "scaling", *options], text=True).split()
+    )
+    few, many = (results.load(file).runs[n]["glibc"][0]["drop_mean_ns"] for n in ("1000", "10000"))
+    assert f"| drop | {many / few:.2f} |" in printed
+
+
+@pytest.mark.parametrize("pattern", ["containers", "many-to-many", "graphs", "mixed-sizes"])
+def test_more_threads_make_the_same_number_of_calls(pattern):
+    program = contention.counting_patterns()
+    outputs = [subprocess.check_output([program, pattern, n], timeout=60) for n in ("2", "64")]
+    few, many = (json.loads(output.splitlines()[-1])["calls"] for output in outputs)
+    assert few > 10**6
+    assert many == pytest.approx(few, rel=0.02)
+
+
+# Four threads, with the shim's real lock. Each takes the static one 100 times, takes one outside
+# the library 300 times, and writes 5,000 times to a line of its own. Two write once to one line.
+KNOWN_CONTENTION = """
+    #include <pthread.h>
+    #include <sched.h>
+    #include <stdlib.h>
+    #include "base/lock.c"
+    void os_wait(const void *word, uint32_t value) { sched_yield(); }
+    void os_wake_one(const void *word) {}
+
+    static struct { _Alignas(64) struct lock lock; } fixed;
+    static struct { _Alignas(64) _Atomic long word[8]; } own[4], halves;
+    static struct lock *roaming;
+    static inline void take_roaming(void) { lock_acquire(roaming); }
+
+    static void *work(void *number) {
+        long n = (long)number;
+        for (int i = 0; i < 100; i++) { lock_acquire(&fixed.lock); lock_release(&fixed.lock); }
+        for (int i = 0; i < 300; i++) { take_roaming(); lock_release(roaming); }
+        for (int i = 0; i < 5000; i++) own[n].word[0]++;
+        if (n < 2) halves.word[n * 7] = 1;
+        return NULL;
+    }
+    __attribute__((constructor)) static void start(void) {
+        roaming = calloc(1, sizeof *roaming);
+        for (long n = 0; n < 4; n++) {
+            pthread_t thread;
+            pthread_create(&thread, NULL, work, (void *)n);
+            pthread_join(thread, NULL);
+        }
+    }"""
+
+
+def test_locks_and_shared_writes_are_counted_and_named(tmp_path):
+    flags = ["-shared", "-fPIC", "-fno-inline-atomics", built("count_atomics", "-c", "-fPIC")]
+    library = compiled(tmp_path, KNOWN_CONTENTION, *flags)
+    record = contention.count(["/bin/true"], Contender("known", library))
+    report = flat_report("contention", {"a-4": {"mcxt": {**record, "calls": 1000}}})
+    assert "| a-4 | 1600.00 | 3202.00 | 3200.00 |" in report
+    assert "| take_roaming() in source.c | 2400.00 | 4 | fixed | 400.00 |" in report
+
+
+def test_a_library_without_the_counter_is_a_failure():
+    with pytest.raises(BenchError, match="counted nothing"):
+        contention.count(["/bin/true"], GLIBC)

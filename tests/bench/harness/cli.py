@@ -2,6 +2,8 @@
 
 examples:
   tests/bench/run speed --only tree,strings mcxt=build/libmcxtshim.so
+  tests/bench/run latency --objects 100000000 --runs 1 mcxt=build/libmcxtshim.so
+  tests/bench/run contention --only larson,graphs --threads 64
   tests/bench/run scoreboard --peers all --runs 3 --floor --json out.json mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --only bursts --peers none --policies mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --only servers old=git:HEAD~5 new=build/libmcxtshim.so
@@ -18,13 +20,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import contenders, plot, subjects, tables, tuning
+from . import contenders, contention, plot, subjects, tables, tuning
 from .contenders import FLOOR, GLIBC, Contender
 from .process import BenchError
 from .results import Results, load
 from .rounds import run_rounds
 
 INTERRUPTED = 130
+LEAST_OBJECTS = 1000
 
 
 def words(text: str) -> list[str]:
@@ -34,6 +37,16 @@ def words(text: str) -> list[str]:
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
+
+
+def positives(text: str) -> list[int]:
+    return [positive(word) for word in words(text)]
+
+
+def object_count(text: str) -> int:
+    if positive(text) < LEAST_OBJECTS:
+        raise argparse.ArgumentTypeError(f"expected at least {LEAST_OBJECTS}, got {text}")
     return int(text)
 
 
@@ -55,6 +68,13 @@ def line_up(args: argparse.Namespace) -> list[Contender]:
 def subjects_of(args: argparse.Namespace) -> subjects.Subjects:
     if args.command == "speed":
         found = subjects.speed_patterns()
+    elif args.command == "latency":
+        found = subjects.growing_heaps("each", [args.objects])
+    elif args.command == "scaling":
+        sizes = [args.objects // subjects.SCALING_FACTOR, args.objects]
+        found = subjects.growing_heaps("mean", sizes)
+    elif args.command == "contention":
+        found = contention.patterns(args.threads)
     elif args.command == "startup":
         found = subjects.start_up()
     elif args.command == "tune":
@@ -80,6 +100,14 @@ def measure(args: argparse.Namespace) -> int:
     results = Results(args.command, [contender.name for contender in chosen])
     run_rounds(results, subjects_of(args), chosen, args.runs, args.json)
     return print_measured(results, args.best)
+
+
+def count_contention(args: argparse.Namespace) -> int:
+    patterns = subjects_of(args)
+    shim = contention.counting_shim()
+    results = Results(args.command, [shim.name])
+    run_rounds(results, patterns, [shim], 1, args.json)
+    return print_measured(results, best=False)
 
 
 def tune(args: argparse.Namespace) -> int:
@@ -156,6 +184,19 @@ def add_comparing(parser: argparse.ArgumentParser, runs: int) -> None:
     add("--policies", action="store_true", help="add the contender mcxt under each single policy")
 
 
+def add_growing(parser: argparse.ArgumentParser) -> None:
+    add_comparing(parser, runs=3)
+    add = parser.add_argument
+    add("--objects", type=object_count, default=10**7, metavar="N", help="default: %(default)s")
+
+
+def add_counting(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(action=count_contention)
+    add_subjects(parser)
+    add = parser.add_argument
+    add("--threads", type=positives, default="2,64", metavar="N,M", help="default: %(default)s")
+
+
 def add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="results saved with --json")
     parser.add_argument("--show", type=words, default=[], metavar="A,B", help="these contenders")
@@ -167,6 +208,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     command = parser.add_subparsers(dest="command", required=True).add_parser
     add_comparing(command("speed", help="time allocation patterns"), runs=5)
+    add_growing(command("latency", help="the slowest calls while a heap grows and drops"))
+    add_growing(command("scaling", help="the time for a call with ten times the live objects"))
+    add_counting(
+        command("contention", help="count the locks and shared writes of this tree's shim")
+    )
     add_comparing(command("startup", help="the time and RSS of /bin/true"), runs=9)
 
     scoreboard = command("scoreboard", help="RSS and CPU time of real programs")

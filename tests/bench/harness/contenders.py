@@ -14,6 +14,7 @@ SHIM_NAME = "mcxt"
 TUNED_NAME = "tuned"
 REVISION_PREFIX = "git:"
 POLICIES = ("aset", "generation", "slab", "bump")
+PEER_NAMES = ("jemalloc", "mimalloc", "tcmalloc", "je-tuned", "mi-tuned", "tc-tuned")
 # Inherited, these would tune a contender that is reported as stock.
 SETTINGS = ("LD_PRELOAD", "GLIBC_TUNABLES", "MALLOC_", "MCXT_", "MIMALLOC_", "TCMALLOC_")
 

@@ -22,12 +22,12 @@ class BenchError(Exception):
 
 
 def built(name: str, *flags: str) -> str:
-    """Compile tools/NAME.c if need be, and return the path of the result."""
+    """Compile tools/NAME.c or tools/NAME/ if need be, and return the path of the result."""
     done = subprocess.run(
         [BENCH / "tools/build", name, *flags], stdout=subprocess.PIPE, text=True, check=False
     )
     if done.returncode:
-        raise BenchError(f"could not compile tools/{name}.c")
+        raise BenchError(f"could not compile tools/{name}")
     return done.stdout.rstrip("\n")
 
 

@@ -1,5 +1,6 @@
 """What is measured. A subject takes a contender and returns one record, or None to skip."""
 
+import re
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -12,15 +13,45 @@ from .process import TIMEOUT_S, WORKLOADS, BenchError, Record, built, read_recor
 Subject = Callable[[Contender], Record | None]
 Subjects = dict[str, Subject]
 
+PATTERN_FLAGS = ("-fno-builtin", "-pthread")
+SCALING_FACTOR = 10
+SLOWEST_OBJECTS_PER_S = 200_000  # only to set a timeout
+
+
+def patterns_program() -> str:
+    return built("patterns", *PATTERN_FLAGS, "-lstdc++")
+
+
+def list_patterns() -> dict[str, list[str]]:
+    """Each pattern, with the numbers of threads that it is timed at."""
+    listing = subprocess.check_output([patterns_program()], text=True)
+    return {name: counts for name, *counts in map(str.split, listing.splitlines())}
+
 
 def speed_patterns() -> Subjects:
-    program = built("patterns", "-fno-builtin", "-pthread")
-    names = subprocess.run([program], capture_output=True, text=True, check=True).stdout.split()
+    """A pattern that is timed at several numbers of threads has the number in its name."""
+    program = patterns_program()
 
-    def run(name: str, contender: Contender) -> Record | None:
-        return read_record([program, name], contender.environment("LD_PRELOAD"))
+    def run(name: str, threads: str, contender: Contender) -> Record | None:
+        return read_record([program, name, threads], contender.environment("LD_PRELOAD"))
 
-    return {name: partial(run, name) for name in names}
+    return {
+        f"{name}-{threads}" if len(counts) > 1 else name: partial(run, name, threads)
+        for name, counts in list_patterns().items()
+        for threads in counts
+    }
+
+
+def growing_heaps(mode: str, sizes: list[int]) -> Subjects:
+    """Each is named by its number of objects. tools/growth.c describes the modes."""
+    program = built("growth", "-fno-builtin")
+
+    def run(objects: int, contender: Contender) -> Record | None:
+        timeout_s = TIMEOUT_S + objects / SLOWEST_OBJECTS_PER_S
+        env = contender.environment("LD_PRELOAD")
+        return read_record([program, mode, str(objects)], env, timeout_s)
+
+    return {str(objects): partial(run, objects) for objects in sizes}
 
 
 def start_up() -> Subjects:
@@ -56,11 +87,15 @@ def services() -> Subjects:
     }
 
 
+def aliases(name: str) -> list[str]:
+    return [name, *name.split("/"), re.sub(r"-\d+$", "", name)]
+
+
 def select(names: list[str], wanted: list[str]) -> list[str]:
-    """Pick by SET/NAME, SET or NAME, in the order wanted. Wanting nothing picks everything."""
+    """Pick by SET/NAME, SET, NAME, or NAME without its threads. Wanting nothing picks all."""
     chosen = []
     for word in wanted:
-        matches = [name for name in names if word in (name, *name.split("/"))]
+        matches = [name for name in names if word in aliases(name)]
         if not matches:
             raise BenchError(f"nothing is called {word!r}; there are: {', '.join(names)}")
         chosen += matches

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median
 
-from .contenders import FLOOR, GLIBC, SHIM_NAME, TUNED_NAME
+from .contenders import FLOOR, GLIBC, PEER_NAMES, SHIM_NAME, TUNED_NAME
+from .process import Record
 from .results import Results
 
 Lines = list[list[str]]
@@ -14,6 +15,7 @@ Pick = Callable[[Iterable[float]], float]
 
 KIB_PER_MIB = 1024
 CREEP_PARTS = 10
+PHASES = ("grow", "drop", "regrow", "turnover")  # of tools/growth.c
 LEAST_DISTANCE_MIB = 10  # a share of less would be mostly noise
 
 
@@ -35,6 +37,7 @@ def memory_figure(key: str, title: str) -> Figure:
 
 PEAK = memory_figure("peak_kib", "Peak RSS")
 SETTLED = memory_figure("settled_kib", "Settled RSS")
+FAULTS = Figure("faults", "Page faults", "thousands", 1e-3, 1)
 TUNING_RATIOS = {"Settled": SETTLED.key, "Mean": "mean_kib", "Peak": PEAK.key, "CPU": "cpu_s"}
 SCOREBOARD = [
     memory_figure("first_settled_kib", "Settled RSS after the first burst"),
@@ -42,7 +45,7 @@ SCOREBOARD = [
     memory_figure("mean_kib", "Mean RSS"),
     PEAK,
     Figure("cpu_s", "CPU", "s", 1, 2),
-    Figure("faults", "Page faults", "thousands", 1e-3, 1),
+    FAULTS,
 ]
 
 
@@ -109,6 +112,40 @@ def scoreboard_tables(results: Results, pick: Pick) -> Iterator[Lines]:
             yield figure_table(figure, grid, names)
 
 
+def fastest_on_average(times: Grid, peers: list[str]) -> list[str]:
+    """The peer with the lowest mean. If any run is missing there is no telling which that is."""
+    if not peers or any(not row.get(peer) for row in times.values() for peer in peers):
+        return []
+    return [min(peers, key=lambda peer: geometric_mean(row[peer] for row in times.values()))]
+
+
+def worst_pattern(times: Grid, name: str, rivals: list[str]) -> str:
+    if rivals == [name] or ratio(times.values(), name, rivals) == "-":
+        return "-"
+    return max(times, key=lambda p: times[p][name] / min(times[p][rival] for rival in rivals))
+
+
+def worst_lines(label: str, times: Grid, names: list[str], rivals: list[str]) -> Lines:
+    return [
+        [f"worst / {label}", *(ratio(times.values(), name, rivals, max) for name in names)],
+        ["  which is", *(worst_pattern(times, name, rivals) for name in names)],
+    ]
+
+
+def speed_footer(times: Grid, names: list[str]) -> Lines:
+    """Another build of the shim is no peer, so adding one changes nobody's figures."""
+    rows = times.values()
+    peers = [name for name in names if name in PEER_NAMES]
+    fastest = fastest_on_average(times, peers)
+    label = "geomean / fastest peer" + "".join(f" ({peer})" for peer in fastest)
+    return [
+        ["geomean / glibc", *against_glibc(rows, names)],
+        [label, *(ratio(rows, name, fastest) for name in names)],
+        *worst_lines("glibc", times, names, [GLIBC.name]),
+        *worst_lines("fastest peer on it", times, names, peers),
+    ]
+
+
 def speed_tables(results: Results, pick: Pick) -> Iterator[Lines]:
     names = results.contenders
     times = grid_of(results, "wall_s", pick)
@@ -116,9 +153,66 @@ def speed_tables(results: Results, pick: Pick) -> Iterator[Lines]:
         [pattern, f"{row[GLIBC.name]:.3f}", *against_glibc([row], names)]
         for pattern, row in times.items()
     ]
-    means = [[label, "", *cells] for label, *cells in footer(times, names)]
+    means = [[label, "", *cells] for label, *cells in speed_footer(times, names)]
     yield [["Time / glibc", "glibc, s", *names], *body, *means]
-    yield figure_table(PEAK, grid_of(results, PEAK.key, median), names)
+    for figure in FAULTS, PEAK:
+        if grid := grid_of(results, figure.key, median):
+            yield figure_table(figure, grid, names)
+
+
+def latency_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    names = results.contenders
+    [objects] = results.runs
+    for key, title in ("tail_ns", "p99.99"), ("max_ns", "Maximum"):
+        figure = Figure(key, title, "us", 1e-3, 2)
+        lines = [[f"{title} of a call with {int(objects):,} objects, us", *names]]
+        for phase in PHASES:
+            row = grid_of(results, f"{phase}_{key}", pick)[objects]
+            lines.append([phase, *figure.cells(row, names)])
+        yield lines
+
+
+def scaling_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    names = results.contenders
+    sizes = sorted(results.runs, key=int)
+    time = Figure("mean_ns", "Time for a call", "ns", 1, 1)
+    grids = {phase: grid_of(results, f"{phase}_{time.key}", pick) for phase in PHASES}
+    lines = [[f"{time.title}, {time.unit}", *names]]
+    for phase, grid in grids.items():
+        lines += [[f"{phase}, {int(n):,} objects", *time.cells(grid[n], names)] for n in sizes]
+    yield lines
+    if len(sizes) == 2:
+        few, many = sizes
+        lines = [[f"Time with {int(many):,} objects / with {int(few):,}", *names]]
+        for phase, grid in grids.items():
+            lines.append([phase, *(quotient(grid[many], grid[few], name) for name in names)])
+        yield lines
+
+
+def quotient(above: Row, below: Row, name: str) -> str:
+    return f"{above[name] / below[name]:.2f}" if name in above and below.get(name) else "-"
+
+
+def contention_cells(record: Record) -> list[str]:
+    def rate(count: int) -> str:
+        return f"{1000 * count / record['calls']:.2f}"
+
+    line, lock = record.get("hottest_line"), record.get("hottest_static_lock")
+    return [
+        rate(record["locks"]),
+        rate(record["shared_writes"]),
+        rate(record["shared_writes"] - record["shared_stores"]),
+        *([line["name"], rate(line["count"]), str(line["writers"])] if line else ["-"] * 3),
+        *([lock["name"], rate(lock["count"])] if lock else ["-"] * 2),
+    ]
+
+
+def contention_tables(results: Results, _: Pick) -> Iterator[Lines]:
+    hottest = ["Hottest line", "Writes", "Writers", "Hottest static lock", "Taken"]
+    lines = [["Per 1,000 calls", "Locks", "Shared writes", "Updates", *hottest]]
+    for pattern, done in results.runs.items():
+        lines += [[pattern, *contention_cells(runs[0])] for runs in done.values()]
+    yield lines
 
 
 def startup_tables(results: Results, pick: Pick) -> Iterator[Lines]:
@@ -208,9 +302,12 @@ def tuning_tables(results: Results, pick: Pick) -> Iterator[Lines]:
     yield lines
 
 
-TABLES = {
+TABLES: dict[str, Callable[[Results, Pick], Iterator[Lines]]] = {
     "tune": tuning_tables,
     "speed": speed_tables,
+    "latency": latency_tables,
+    "scaling": scaling_tables,
+    "contention": contention_tables,
     "startup": startup_tables,
     "scoreboard": scoreboard_tables,
     "creep": creep_tables,
