@@ -1,4 +1,5 @@
 # The shim's benchmarks compile their own tools when they run, and so does contexts/compare.
+# That includes the counting shim, which tools/build-counting-shim makes in a folder of its own.
 EXTRA_DIST += tests/bench/README.md tests/bench/reproduce tests/bench/run \
 	tests/bench/test_bench.py tests/bench/harness tests/bench/tools tests/bench/workloads \
 	tests/bench/contexts
