@@ -32,9 +32,9 @@ static bool is_near_enough(size_t usable, size_t size)
 }
 
 /* A chunk that grows by little will do so again: give it room to, and skip most of the calls. */
-static size_t room_to_grow(size_t usable, size_t size)
+static size_t room_to_grow(size_t usable, size_t size, size_t spare)
 {
-    size_t roomy = usable + spare_room(usable);
+    size_t roomy = usable + spare;
     if (size <= usable || size >= roomy)
         return 0;
     return (process.has_rules ? placement_limit_growth(size, roomy) : roomy) - size;
@@ -83,7 +83,8 @@ MCXT_FAST char *resize_in_place(struct old_chunk old, size_t size, size_t *room)
     bool is_large = !span_is_block(old.span);
     if (!is_large && is_near_enough(old.usable, size))
         return old.chunk;
-    *room = room_to_grow(old.usable, size);
+    *room = room_to_grow(old.usable, size,
+                         is_large ? large_spare_room(old.usable) : spare_room(old.usable));
     if (unlikely(is_large))
         return large_resize(old.span, size);
     return heap_resize(old.span, old.chunk, size + *room) ? old.chunk : NULL;

@@ -46,4 +46,38 @@ static inline void lock_release(struct lock *lock)
         os_wake_one(&lock->state);
 }
 
+/*
+ * How often a lock has lately been found taken, for those who can split what it guards.  It is kept
+ * under that lock.  Finding it taken adds a step, and finding it free takes 1 away.  So the limit
+ * is reached only if it is taken more than one time in 16, and not by a short clash.
+ */
+struct contention {
+    uint16_t level;
+};
+
+#define CONTENTION_STEP 16
+#define CONTENTION_LIMIT 256
+
+MCXT_FAST bool lock_try_counted(struct lock *lock, struct contention *contention)
+{
+    if (unlikely(!lock_try(lock)))
+        return false;
+    contention->level -= contention->level > 0;
+    return true;
+}
+
+/*
+ * Takes a lock that was found taken, and returns true if the limit has been reached.  If spinning
+ * does not get the lock, its holder is not running, and splitting it would not help.
+ */
+static inline bool lock_wait_counted(struct lock *lock, struct contention *contention)
+{
+    if (lock_spin(lock))
+        contention->level =
+            (uint16_t)min_size(contention->level + CONTENTION_STEP, CONTENTION_LIMIT);
+    else
+        lock_sleep(lock);
+    return contention->level == CONTENTION_LIMIT;
+}
+
 #endif

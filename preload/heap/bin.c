@@ -36,6 +36,9 @@
 /* Halving every bin costs about as much as this many misses. */
 #define DENIALS_PER_HALVING 256
 
+/* A busy bin soon wants its records back, and those come from a pool that threads share. */
+#define HALVINGS_PER_SHRINK 16
+
 /* A thread that has emptied this much is freeing a burst, whose pages its cache must not pin. */
 #define EMPTIED_PER_FLUSH (1 * MIB)
 
@@ -111,14 +114,17 @@ static bool replace_slots(struct bin *bin, unsigned log2)
     return true;
 }
 
+static unsigned slots_log2_for(unsigned capacity)
+{
+    return (unsigned)max_size(ceil_log2(max_size(capacity, 1)), LEAST_SLOTS_LOG2);
+}
+
 static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned capacity)
 {
     flush_oldest(cache, bin, bin->count - (unsigned)min_size(bin->count, capacity));
-    unsigned log2 = (unsigned)max_size(ceil_log2(max_size(capacity, 1)), LEAST_SLOTS_LOG2);
+    unsigned log2 = slots_log2_for(capacity);
     if (capacity > 0 && log2 > bin->slots_log2 && !replace_slots(bin, log2))
         return;
-    if (log2 + 1 < bin->slots_log2)
-        replace_slots(bin, log2);
     set_cost(cache, cache->cost - bin->capacity * slot_cost(bin) + capacity * slot_cost(bin));
     bin->capacity = (uint16_t)capacity;
 }
@@ -224,13 +230,22 @@ static unsigned rest_of_line(const struct bin *bin)
     return count;
 }
 
-/* A bin that has no room is kept for one more round if it has been in use. */
 static bool halve_bin(struct thread_cache *cache, struct bin *bin)
 {
-    bool is_unused = bin->capacity == 0 && !bin->has_overflowed;
     flush_oldest(cache, bin, bin->count - rest_of_line(bin));
     set_capacity(cache, bin, (unsigned)max_size(bin->capacity / 2U, bin->count));
     bin->has_overflowed = false;
+    return false;
+}
+
+/* The same, and gives up records.  A bin with no room is kept for one more round if it is in use.
+ */
+static bool shrink_bin(struct thread_cache *cache, struct bin *bin)
+{
+    bool is_unused = bin->capacity == 0 && !bin->has_overflowed;
+    halve_bin(cache, bin);
+    if (!is_unused && slots_log2_for(bin->capacity) + 1 < bin->slots_log2)
+        replace_slots(bin, slots_log2_for(bin->capacity));
     return is_unused;
 }
 
@@ -252,7 +267,7 @@ void cache_flush(struct thread_cache *cache)
 
 void cache_decay(struct thread_cache *cache)
 {
-    visit_bins(cache, halve_bin);
+    visit_bins(cache, shrink_bin);
     cache->denials = 0;
 }
 
@@ -268,8 +283,11 @@ void cache_destroy(struct thread_cache *cache)
 static void keep_to_budget(struct thread_cache *cache)
 {
     bool is_far_over = cache->cost > BASE_BUDGET && cache->cost > budget(cache) / 4 * 5;
-    if (cache->denials >= DENIALS_PER_HALVING || is_far_over)
-        cache_decay(cache);
+    if (!is_far_over && cache->denials < DENIALS_PER_HALVING)
+        return;
+    bool shrinks = is_far_over || ++cache->halvings % HALVINGS_PER_SHRINK == 0;
+    visit_bins(cache, shrinks ? shrink_bin : halve_bin);
+    cache->denials = 0;
 }
 
 struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)

@@ -9,9 +9,6 @@
 /* A mapping that grows gets this fraction extra, untouched, to spare it an mremap every page. */
 #define GROWTH_SLACK_DIVISOR 16
 
-/* No smaller, or the next realloc would take back that slack. */
-#define SHRINK_DIVISOR 8
-
 static void *make_chunk(struct span *span, struct arena *arena)
 {
     span->word = word_make(METHOD_DEDICATED | CHUNK_PACKED, 0, 0);
@@ -88,9 +85,14 @@ static bool resize_span(struct span *span, size_t size)
     return true;
 }
 
+size_t large_spare_room(size_t usable)
+{
+    return usable / (usable < PAGES_MAPPING_MIN ? 4 : 8);
+}
+
 void *large_resize(struct span *span, size_t size)
 {
-    if (size <= span->size && size >= span->size - span->size / SHRINK_DIVISOR)
+    if (size <= span->size && size >= span->size - large_spare_room(span->size))
         return span->start;
     if (size <= policy_chunk_limit(span->arena->policy) / 2 || span->kind == SPAN_STANDALONE ||
         !gate_enter())

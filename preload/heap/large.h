@@ -15,6 +15,9 @@ void large_verify(const struct span *span, const void *pointer);
 /* False if refused. */
 bool large_free(struct span *span);
 
+/* How much of a chunk may be spare, for it to grow into or since it shrank. */
+size_t large_spare_room(size_t usable);
+
 /* Returns the chunk's address, or NULL if it will have to be copied. */
 void *large_resize(struct span *span, size_t size);
 

@@ -9,13 +9,6 @@
 /* Each sibling has part-filled pages of its own, so there are no more than 64 cores need. */
 #define MAX_SIBLINGS 32
 
-/*
- * Finding the lock taken adds a step to `contention`, and finding it free takes 1 away.  So the
- * limit is reached only if it is taken more than one time in 16, and not by a short clash.
- */
-#define CONTENTION_STEP 16
-#define CONTENTION_LIMIT 256
-
 /* Numbers that only the common arena may take, so that it can always serve. */
 #define COMMON_SHARDS ((size_t)CLASS_COUNT * MAX_SIBLINGS)
 
@@ -142,22 +135,18 @@ static struct shard *add_sibling(struct shard *shard)
 static bool try_lock(struct shard *shard)
 {
     MCXT_ASSERT(gate_is_inside() && !locked_shard);
-    if (unlikely(!lock_try(&shard->lock)))
+    if (unlikely(!lock_try_counted(&shard->lock, &shard->contention)))
         return false;
-    shard->contention -= shard->contention > 0;
     locked_shard = shard;
     return true;
 }
 
-/* If spinning does not get the lock, its holder is not running, and a sibling would not help. */
-static MCXT_SLOW void wait_for_lock(struct shard *shard)
+/* True if the shard could do with a sibling. */
+static MCXT_SLOW bool wait_for_lock(struct shard *shard)
 {
-    if (lock_spin(&shard->lock))
-        shard->contention =
-            (uint16_t)min_size(shard->contention + CONTENTION_STEP, CONTENTION_LIMIT);
-    else
-        lock_sleep(&shard->lock);
+    bool is_crowded = lock_wait_counted(&shard->lock, &shard->contention);
     locked_shard = shard;
+    return is_crowded;
 }
 
 void shard_lock(struct shard *shard)
@@ -171,11 +160,10 @@ static MCXT_SLOW struct shard *lock_when_busy(struct shard *shard)
     for (struct shard *other = shard->next_sibling; other != shard; other = other->next_sibling)
         if (try_lock(other))
             return other;
-    wait_for_lock(shard);
-    if (shard->contention < CONTENTION_LIMIT)
+    if (!wait_for_lock(shard))
         return shard;
 
-    shard->contention = 0;
+    shard->contention = (struct contention){0};
     shard_unlock(shard);
     struct shard *sibling = add_sibling(shard);
     shard = sibling ? sibling : shard;

@@ -31,7 +31,7 @@ struct shard {
     _Atomic bool has_room; /* in some block other than the current one */
 
     _Alignas(CACHE_LINE) struct lock lock;
-    uint16_t contention;         /* how often the lock has lately been found taken */
+    struct contention contention;
     uint8_t small_releases;      /* of blocks, while the context was small */
     uint8_t last_thread;         /* to allocate here, as a number that few threads share */
     uint32_t fork_count;         /* the process's, when this was last allocated from */

@@ -80,6 +80,7 @@ struct thread_cache {
     size_t cost;
     size_t emptied_bytes;
     uint16_t denials;
+    uint8_t halvings;
     bool has_share;
 };
 
@@ -193,7 +194,7 @@ MCXT_FAST uintptr_t slot_make(void *chunk, size_t usable)
 /* What a draining bin has comes from pages that are about to be empty, and must not be reused. */
 MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignment)
 {
-    if (!bin || bin->count == 0 || bin->overflows >= DRAINING_OVERFLOWS)
+    if (bin->count == 0 || bin->overflows >= DRAINING_OVERFLOWS)
         return false;
     uintptr_t slot = bin->slots[bin->count - 1];
     return (usable <= SMALL_MAX || (slot >> SLOT_SIZE_SHIFT) * SLOT_SIZE_UNIT >= usable) &&
@@ -208,10 +209,10 @@ MCXT_FAST void *cache_take(struct thread_cache *cache, const struct arena *arena
         return NULL;
     unsigned size_bin = size_bin_of(usable);
     struct bin *bin = cache_find_bin(cache, arena, size_bin);
-    if (likely(bin_can_serve(bin, usable, alignment)))
+    if (likely(bin && bin_can_serve(bin, usable, alignment)))
         return bin_pop(bin, SLOT_ADDRESS_MASK);
     bin = usable > SMALL_MAX ? cache_find_bin(cache, arena, size_bin + 1) : NULL;
-    return bin_can_serve(bin, usable, alignment) ? bin_pop(bin, SLOT_ADDRESS_MASK) : NULL;
+    return bin && bin_can_serve(bin, usable, alignment) ? bin_pop(bin, SLOT_ADDRESS_MASK) : NULL;
 }
 
 /* Where a freed chunk goes. */

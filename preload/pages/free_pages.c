@@ -105,7 +105,7 @@ static struct span *new_piece(const struct span *run, char *start, const char *e
 static bool unmap_clean_run(struct span *run)
 {
     struct range pages = whole_pages_of(run);
-    struct span *left[2] = {run, NULL};
+    struct span *before = run, *after = NULL;
     runs_remove(&clean_runs, run);
     free_pages_unlock();
 
@@ -113,17 +113,18 @@ static bool unmap_clean_run(struct span *run)
     address_map_forget(pages.start, pages.size);
     bool is_unmapped = os_unmap(pages.start, pages.size);
     if (is_unmapped) {
-        left[0] = new_piece(run, run->start, pages.start);
-        left[1] = new_piece(run, pages.start + pages.size, span_end(run));
+        before = new_piece(run, run->start, pages.start);
+        after = new_piece(run, pages.start + pages.size, span_end(run));
         meta_free(run);
     } else {
         address_map_set(pages.start, pages.size, &vacant_span);
     }
 
     free_pages_lock();
-    for (size_t i = 0; i < COUNT_OF(left); i++)
-        if (left[i])
-            runs_add(&clean_runs, left[i]);
+    if (before)
+        runs_add(&clean_runs, before);
+    if (after)
+        runs_add(&clean_runs, after);
     return is_unmapped;
 }
 
