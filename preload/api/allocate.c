@@ -13,6 +13,7 @@
 #include "api/release.h"
 #include "foreign/foreign.h"
 #include "foreign/jemalloc.h"
+#include "heap/clear.h"
 #include "heap/context_types.h"
 #include "heap/large.h"
 #include "modes/check/check.h"
@@ -41,20 +42,21 @@ MCXT_FAST struct order place(const struct request *request, size_t size,
     struct placement placement = {.policy = process.settings.policy};
     if (unlikely(process.ruled_groups[size <= SMALL_MAX ? small_class(size) : 0]))
         placement = placement_for(size, &site, request->frame);
-    if (unlikely(request->alignment > BLOCK_UNIT) && placement.policy != POLICY_SYSTEM)
+    if (unlikely(request->alignment > PAGES_ALIGNMENT_MAX) && placement.policy != POLICY_SYSTEM)
         placement.policy = POLICY_JEMALLOC;
     if (unlikely(policy_is_foreign(placement.policy)))
         return (struct order){.policy = placement.policy, .size = size};
 
     /* A packed slab's chunks are as aligned as their size is. */
-    if (request->alignment > CHUNK_ALIGNMENT)
-        size = align_up(size, request->alignment);
+    size_t rounded =
+        request->alignment > CHUNK_ALIGNMENT ? align_up(size, request->alignment) : size;
     /* Between page-aligned chunks a header would take a whole page. */
-    if (unlikely(size > policy_chunk_limit(placement.policy) ||
+    if (unlikely(rounded > policy_chunk_limit(placement.policy) ||
+                 request->alignment > BLOCK_UNIT ||
                  (request->alignment == BLOCK_UNIT && placement.policy == POLICY_AUTO)))
         return (struct order){placement.policy, placement.arena, true, size};
 
-    size = policy_usable_size(placement.policy, size);
+    size = policy_usable_size(placement.policy, rounded);
     if (likely(!placement.arena))
         placement.arena = auto_choose_arena(own_cache, size, site, request->frame);
     return (struct order){placement.policy, placement.arena, false, size};
@@ -62,13 +64,22 @@ MCXT_FAST struct order place(const struct request *request, size_t size,
 
 static enum heap_result ask_heap(const struct request *request, struct order order, void **chunk)
 {
-    struct heap_request wanted = {order.arena, order.size, request->alignment, 0, 0};
+    struct heap_request wanted = {order.arena, order.size, request->alignment,
+                                  .zeroed = request->zeroed};
     enum heap_result result = heap_allocate(&wanted, chunk);
     if (wanted.grown_bytes)
         auto_note_growth(&wanted, request->frame);
-    if (result == HEAP_DONE && request->zeroed)
-        memset(*chunk, 0, order.size);
     return result;
+}
+
+/* Checking looks for a large chunk at the start of its span. */
+static enum heap_result ask_for_large(const struct request *request, struct order order,
+                                      void **chunk)
+{
+    size_t alignment = max_size(request->alignment, process_modes() & MODE_CHECK ? BLOCK_UNIT : 0);
+    return large_allocate(
+        &(struct heap_request){order.arena, order.size, alignment, .zeroed = request->zeroed},
+        chunk);
 }
 
 /* Only those who know where the pages came from can leave a zeroed chunk untouched. */
@@ -77,10 +88,7 @@ static enum heap_result ask(const struct request *request, struct order order, v
     if (policy_is_foreign(order.policy))
         return foreign_allocate(order.policy, order.size, request->alignment, request->zeroed,
                                 chunk);
-    if (order.is_large)
-        return large_allocate(order.arena ? order.arena : &common_arena, order.size,
-                              request->zeroed, chunk);
-    return ask_heap(request, order, chunk);
+    return (order.is_large ? ask_for_large : ask_heap)(request, order, chunk);
 }
 
 /* Under a ulimit, what one allocator has in stock is what another lacks. */
@@ -138,7 +146,7 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     if (likely(!policy_is_foreign(order.policy) && !order.is_large))
         chunk = cache_take(own_cache, order.arena, order.size, request->alignment);
     if (likely(chunk))
-        return request->zeroed ? memset(chunk, 0, size) : chunk;
+        return request->zeroed ? clear_used(chunk, size) : chunk;
 
     /* Copies, so that the originals can stay in registers on a hit. */
     struct request missed_request = *request;

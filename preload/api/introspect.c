@@ -15,6 +15,7 @@
 #include "foreign/system.h"
 #include "heap/heap.h"
 #include "modes/report/snapshot.h"
+#include "pages/page_cache.h"
 #include "pages/page_heap.h"
 
 static bool is_switched_off(void)
@@ -33,7 +34,7 @@ MCXT_EXPORT int malloc_trim(size_t pad)
     release_deferred();
     if (gate_enter_within(GATE_LONG_WAIT_MS)) {
         trimmed |= heap_trim();
-        trimmed |= pages_trim();
+        trimmed |= page_cache_trim();
         trimmed |= jemalloc_trim();
         gate_leave();
     }
@@ -47,7 +48,7 @@ MCXT_EXPORT int mallopt(int parameter, int value)
     if (is_switched_off())
         return system_mallopt(parameter, value);
     if (parameter == M_TRIM_THRESHOLD && gate_enter_within(GATE_LONG_WAIT_MS)) {
-        pages_set_cache_floor(value < 0 ? PTRDIFF_MAX : (size_t)value);
+        page_cache_set_floor(value < 0 ? PTRDIFF_MAX : (size_t)value);
         gate_leave();
     } else if (parameter == M_PERTURB) {
         process_set_perturb_byte((uint8_t)value);

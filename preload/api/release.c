@@ -162,5 +162,5 @@ size_t shim_usable_size(void *pointer)
     if (span_is_block(span))
         return block_usable_size(span, pointer);
     large_verify(span, pointer);
-    return span->size;
+    return large_usable_size(span);
 }

@@ -95,7 +95,7 @@ MCXT_FAST struct old_chunk identify(struct span *span, char *chunk)
     if (likely(span_is_block(span)))
         return (struct old_chunk){span, chunk, block_accept(span, chunk)};
     large_verify(span, chunk);
-    return (struct old_chunk){span, chunk, span->size};
+    return (struct old_chunk){span, chunk, large_usable_size(span)};
 }
 
 void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)

@@ -8,7 +8,7 @@
 /* It is inspected again, in case two threads have freed it at once, or its header has changed. */
 MCXT_FAST size_t free_in_block(struct shard *shard, struct span *span, void *chunk)
 {
-    block_usable_size(span, chunk);
+    purge_note_free(shard, block_usable_size(span, chunk));
     if (!shard->tags_pages)
         clear_freed_mark(chunk);
     bool changes_list = block_vacate(span, chunk);
@@ -55,7 +55,7 @@ bool flush_resize(struct span *span, void *chunk, size_t size)
         !span->is_being_purged && context_methods(&shard->context)->resize(block, offset, size);
     if (block->live > live) {
         residency_touch(span, residency_pages_around(span, chunk, size, CHUNK_ALIGNMENT));
-        block_note_refill(span);
+        block_note_refill(shard, span);
     }
     if (is_resized)
         block_settle(shard, span);

@@ -8,7 +8,7 @@
 #include "heap/purge.h"
 #include "heap/walk.h"
 #include "pages/meta.h"
-#include "pages/page_heap.h"
+#include "pages/page_cache.h"
 
 /*
  * A new thread makes this many calls without a cache.  Many threads never make more, and one whose
@@ -27,14 +27,16 @@
  * Time passes for the heap only when a thread reads the clock, which costs as much as a cache hit.
  * So a busy thread reads it once in this many frees.  One whose calls are far apart, or that has
  * just emptied pages and may be about to go quiet, starts again from every free and doubles.
+ * While much is waiting to go back, a thread that suddenly slows down must not be far from a tick.
  */
 #define MOST_FREES_PER_TICK 48
+#define MOST_FREES_WHILE_CACHE_IS_LARGE 8
 #define SLOW_TICK_MS 20
 #define FREES_PER_MISS 6
 
 /* How often a thread's cache decays, and the idle pages are held to their allowance. */
 #define CACHE_DECAY_MS 500
-#define PURGE_PERIOD_MS 100
+#define PURGE_PERIOD_MS 32
 
 _Static_assert(sizeof(struct thread_cache) <= META_MAX_SIZE, "a cache is one record");
 
@@ -137,9 +139,8 @@ static MCXT_SLOW void do_timed_work(struct thread_cache *cache, uint64_t now)
 
     uint64_t due = atomic_load_explicit(&next_purge, memory_order_relaxed);
     if (now >= due && atomic_compare_exchange_strong(&next_purge, &due, now + PURGE_PERIOD_MS)) {
-        pages_tick(now);
-        purge_after_decay();
-        if (ASSERTIONS_ARE_ON)
+        purge_after_time(now, now - due + PURGE_PERIOD_MS);
+        if (ASSERTIONS_ARE_ON && now / PURGE_PERIOD_MS % 4 == 0)
             walk_verify_heap();
     }
 }
@@ -149,7 +150,8 @@ void heap_tick(void)
     struct thread_cache *cache = own_cache;
     uint64_t now = os_milliseconds();
     unsigned period = now - cache->last_tick >= SLOW_TICK_MS ? 1 : 2U * cache->frees_per_tick;
-    cache->frees_per_tick = (uint8_t)min_size(period, MOST_FREES_PER_TICK);
+    cache->frees_per_tick = (uint8_t)min_size(
+        period, page_cache_is_large() ? MOST_FREES_WHILE_CACHE_IS_LARGE : MOST_FREES_PER_TICK);
     cache->frees_until_tick = cache->frees_per_tick;
     cache->last_tick = now;
     bool is_due =
@@ -229,7 +231,10 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
         if (bin->reciprocal && !is_ruled_group[bin->size_bin])
             bin->floor = 0;
     }
-    return clear_freed_mark(batch->chunks[0]);
+    void *chunk = clear_freed_mark(batch->chunks[0]);
+    if (request->zeroed)
+        residency_clear_chunk(chunk, request->size, address_map_get(chunk), refill.was_absent);
+    return chunk;
 }
 
 enum heap_result heap_allocate(struct heap_request *request, void **chunk)

@@ -18,6 +18,7 @@ struct heap_request {
     struct arena *arena; /* NULL for any cached chunk, and failing that the common arena's */
     size_t size;         /* what policy_usable_size() gave */
     size_t alignment;
+    bool zeroed;
     size_t grown_bytes; /* afterwards: of pages that have become resident */
     size_t held_bytes;  /* afterwards: by the context that served */
 };

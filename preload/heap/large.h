@@ -1,10 +1,22 @@
-/* Chunks with a span to themselves, which start on a page.  Each call passes the gate by itself. */
+/* Chunks with a span to themselves, which start in its first page.  Each call passes the gate by
+ * itself. */
 #ifndef MCXT_LARGE_H
 #define MCXT_LARGE_H
 
 #include "heap/heap.h"
 
-enum heap_result large_allocate(struct arena *arena, size_t size, bool zeroed, void **chunk);
+MCXT_FAST char *large_chunk(const struct span *span)
+{
+    return span->start + span->chunk_offset;
+}
+
+MCXT_FAST size_t large_usable_size(const struct span *span)
+{
+    return span->size - span->chunk_offset;
+}
+
+/* The request's size may be any.  With an alignment of a page, the chunk starts its span. */
+enum heap_result large_allocate(const struct heap_request *request, void **chunk);
 
 /* For a thread that the gate has refused.  The chunk is zeroed.  NULL if out of memory. */
 void *large_allocate_standalone(size_t size, size_t alignment);

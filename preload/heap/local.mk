@@ -2,6 +2,8 @@ shim_sources += \
 	preload/heap/arena.c preload/heap/arena.h \
 	preload/heap/bin.c preload/heap/bin.h \
 	preload/heap/block.h \
+	preload/heap/block_queue.c preload/heap/block_queue.h \
+	preload/heap/clear.c preload/heap/clear.h \
 	preload/heap/context_types.h \
 	preload/heap/flush.c preload/heap/flush.h \
 	preload/heap/freed_mark.c preload/heap/freed_mark.h \

@@ -5,12 +5,15 @@
  * a quarter, and a block that has some is idle.  When the idle pages of the whole process pass
  * their allowance, those that have waited longest are purged, by whichever thread notices.  A block
  * that is on its way to being empty seldom waits that long.
+ *
+ * Any other block that has changed since it was last counted is stale, and is counted once time has
+ * passed.  So no empty page is missed, and nothing ever has to look at the whole heap.
  */
 #ifndef MCXT_PURGE_H
 #define MCXT_PURGE_H
 
 #include "heap/block.h"
-#include "heap/shard.h"
+#include "heap/block_queue.h"
 
 /* These need the shard's lock. */
 
@@ -21,15 +24,28 @@
  */
 size_t block_settle(struct shard *shard, struct span *span);
 
-void block_set_idle_bytes(struct shard *shard, struct span *span, size_t bytes);
-
 /* After chunks have been cut from a block. */
-MCXT_FAST void block_note_refill(struct span *span)
+void block_note_refill(struct shard *shard, struct span *span);
+
+/* Gives a block that is not current to another shard of its class.  Needs both locks. */
+void block_hand_over(struct span *span, struct shard *from, struct shard *to);
+
+/*
+ * Freeing a structure in random order would have each block purged again and again, a page or two
+ * at a time.  So frees earn the system calls for that: by their bytes, and by the time they take.
+ */
+#define CREDIT_PER_CALL (28 * KIB)
+#define CREDIT_PER_FREE 384
+
+MCXT_FAST void purge_note_free(struct shard *shard, size_t usable)
 {
-    int32_t recount_at = (int32_t)(span_block(span)->live / 4 * 3);
-    if (recount_at > span->recount_at)
-        span->recount_at = recount_at;
-    span->was_refilled = true;
+    shard->purge_credit += (ptrdiff_t)(usable + CREDIT_PER_FREE);
+}
+
+MCXT_FAST void purge_note_allocations(struct shard *shard, size_t count, size_t usable)
+{
+    ptrdiff_t left = shard->purge_credit - (ptrdiff_t)(count * (usable + CREDIT_PER_FREE));
+    shard->purge_credit = left > 0 ? left : 0;
 }
 
 /* These need the gate, and no lock. */
@@ -37,11 +53,14 @@ MCXT_FAST void block_note_refill(struct span *span)
 /* Brings the idle pages back within their allowance, if it is worth a look. */
 void purge_excess(void);
 
-/* The same after some time has passed, when the allowance may have shrunk. */
-void purge_after_decay(void);
+/* The same after the heap has grown, which leaves less room for them. */
+void purge_for_growth(void);
 
-/* Makes up for faulting in a new block, so that idle pages do not add to the peak. */
-void purge_for_growth(size_t bytes);
+/* The same after `elapsed_ms` have passed.  It counts stale blocks too, in proportion. */
+void purge_after_time(uint64_t now, uint64_t elapsed_ms);
+
+/* Whether there are stale blocks. */
+bool purge_is_pending(void);
 
 /* Purges every empty page, counted or not.  True if there were any. */
 bool purge_all(void);

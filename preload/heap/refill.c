@@ -8,7 +8,6 @@
 #include "heap/freed_mark.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
-#include "pages/page_heap.h"
 
 /* A class with more busy sites than this has no holes that are worth the search. */
 #define LENDERS_ASKED 64
@@ -49,14 +48,6 @@ static bool has_listed_room(struct shard *shard)
     return false;
 }
 
-static void move_block(struct span *span, struct shard *from, struct shard *to)
-{
-    size_t idle_bytes = span->idle_bytes;
-    block_set_idle_bytes(from, span, 0);
-    shard_move_block(span, to);
-    block_set_idle_bytes(to, span, idle_bytes);
-}
-
 static struct block *borrow(struct shard *shard, struct shard *lender, const struct batch *batch,
                             bool must_be_sparse)
 {
@@ -68,7 +59,7 @@ static struct block *borrow(struct shard *shard, struct shard *lender, const str
     struct block *block = (must_be_sparse ? methods->find_sparse_block : methods->find_block)(
         &lender->context, batch->size, batch->alignment);
     if (block)
-        move_block(block_span(block), lender, shard);
+        block_hand_over(block_span(block), lender, shard);
     if (!has_listed_room(lender))
         atomic_store_explicit(&lender->has_room, false, memory_order_relaxed);
     shard_unlock_second(lender);
@@ -106,8 +97,8 @@ static struct block *borrow_from_other_arenas(struct shard *shard, const struct 
     return block;
 }
 
-/* May drop the lock.  Adds a new block's size to `new_bytes`, if it has yet to be faulted in. */
-static struct block *find_room(struct shard *shard, const struct refill *refill, size_t *new_bytes)
+/* May drop the lock. */
+static struct block *find_room(struct shard *shard, const struct refill *refill, bool *is_new)
 {
     const struct batch *batch = &refill->batch;
     const struct context_methods *methods = context_methods(&shard->context);
@@ -119,10 +110,8 @@ static struct block *find_room(struct shard *shard, const struct refill *refill,
         block = borrow_from_other_arenas(shard, refill);
     if (block)
         return block;
-    block = methods->new_block(&shard->context, batch->size, batch->alignment);
-    if (block)
-        *new_bytes += block->size - residency_bytes(block_span(block));
-    return block;
+    *is_new = true;
+    return methods->new_block(&shard->context, batch->size, batch->alignment);
 }
 
 /* The pages of the chunks from `first` on.  Packed ones ascend, with none vacant in between. */
@@ -138,32 +127,31 @@ static page_set pages_taken(const struct span *span, const struct batch *batch, 
     return pages;
 }
 
-/* Returns the bytes of purged pages that will have to be faulted in again. */
-static size_t take_from_current(struct shard *shard, struct refill *refill)
+static void take_from_current(struct shard *shard, struct refill *refill)
 {
     struct batch *batch = &refill->batch;
     unsigned first = batch->count;
     context_methods(&shard->context)->fill_batch(&shard->context, batch);
     if (batch->count == first)
-        return 0;
+        return;
     batch->follows_another_thread = false;
 
     struct span *span = block_span(shard->context.current);
     page_set pages = pages_taken(span, batch, first);
-    size_t grown = residency_touch(span, pages);
+    if (first == 0)
+        refill->was_absent = residency_absent(span);
+    refill->grown_bytes += residency_touch(span, pages);
     if (shard->tags_pages && (unsigned)pages & ~span->tagged_pages)
         freed_marks_tag_pages(span, (unsigned)pages);
-    block_note_refill(span);
+    block_note_refill(shard, span);
     residency_publish(span);
-    refill->grown_bytes += grown;
-    return span->was_purged ? grown : 0;
 }
 
 void refill_take(struct refill *refill)
 {
     struct batch *batch = &refill->batch;
     struct shard *shard = refill->shard = shard_lock_any(refill->shard);
-    size_t new_bytes = 0, refaulted_bytes = 0;
+    bool has_new_block = false;
     if (unlikely(shard->fork_count != fork_count))
         close_inherited_blocks(shard);
     batch->follows_another_thread = shard->last_thread != gate_thread_number();
@@ -171,21 +159,20 @@ void refill_take(struct refill *refill)
 
     for (;;) {
         if (shard->context.current)
-            refaulted_bytes += take_from_current(shard, refill);
+            take_from_current(shard, refill);
         struct block *block =
-            batch->count < batch->wanted ? find_room(shard, refill, &new_bytes) : NULL;
+            batch->count < batch->wanted ? find_room(shard, refill, &has_new_block) : NULL;
         if (!block)
             break;
         switch_block(shard, block);
     }
+    purge_note_allocations(shard, batch->count, batch->size);
     refill->held_bytes = shard->context.held_bytes;
     shard_unlock(shard);
 
     /* On a tagged page the marks are there already. */
     for (unsigned i = 1; !shard->tags_pages && i < batch->count; i++)
         set_freed_mark(batch->chunks[i]);
-    if (refaulted_bytes)
-        pages_note_refault(refaulted_bytes);
-    if (new_bytes)
-        purge_for_growth(new_bytes);
+    if (has_new_block)
+        purge_for_growth();
 }

@@ -3,6 +3,7 @@
 #define MCXT_REFILL_H
 
 #include "batch.h"
+#include "heap/residency.h"
 #include "heap/shard.h"
 
 struct refill {
@@ -10,6 +11,7 @@ struct refill {
     bool keeps_apart;    /* sites are being kept apart, so other sites' blocks are not just room */
     size_t grown_bytes;  /* afterwards: of pages that were not resident */
     size_t held_bytes;   /* afterwards: by the shard */
+    page_set was_absent; /* afterwards: in the first chunk's block, before that was cut */
     struct batch batch;  /* afterwards: empty only if out of memory */
 };
 

@@ -1,6 +1,7 @@
 #include "heap/residency.h"
 
 #include "base/os.h"
+#include "heap/clear.h"
 
 struct page_run {
     unsigned first, end;
@@ -52,15 +53,43 @@ page_set residency_find_empty(const struct span *span)
 }
 
 /* A run goes in one call, even if some pages inside it are absent already. */
-page_set residency_discard(const struct span *span, page_set empty, page_set absent)
+page_set residency_discard(const struct span *span, page_set empty, page_set absent,
+                           unsigned *calls)
 {
     page_set gone = 0;
     while (empty & ~absent) {
         struct page_run run = take_run(&empty);
         page_set resident = page_range(run.first, run.end) & ~absent;
+        *calls += resident != 0;
         if (resident && os_discard(span->start + (size_t)run.first * BLOCK_UNIT,
                                    (size_t)(run.end - run.first) * BLOCK_UNIT))
             gone |= resident;
     }
     return gone;
+}
+
+/* Once a block has been purged, the page cache counts all of its absent pages. */
+void residency_note_purge(struct span *span, page_set gone)
+{
+    page_set absent = residency_absent(span) | gone;
+    page_cache_note_purge(page_set_bytes(span->was_purged ? gone : absent));
+    span->was_purged = true;
+    residency_set_absent(span, absent);
+    residency_publish(span);
+}
+
+void residency_clear_chunk(char *chunk, size_t size, const struct span *span, page_set was_absent)
+{
+    /* The context has written up to the chunk's ends, and perhaps just inside them. */
+    size_t start = (size_t)(chunk - span->start), end = start + size,
+           margin = 2 * (size_t)CHUNK_MIN;
+    page_set zero = 0;
+    if (size > 2 * margin)
+        add_hole((uint32_t)(start + margin), (uint32_t)(end - margin), &zero);
+    for (zero &= was_absent; zero;) {
+        struct page_run run = take_run(&zero);
+        clear_used(span->start + start, (size_t)run.first * BLOCK_UNIT - start);
+        start = (size_t)run.end * BLOCK_UNIT;
+    }
+    clear_used(span->start + start, end - start);
 }

@@ -7,6 +7,7 @@
 
 #include "heap/block.h"
 #include "pages/ledger_entries.h"
+#include "pages/page_cache.h"
 
 _Static_assert(SPAN_PAGE_WORDS == 2, "a set of pages is one 128-bit number");
 
@@ -54,7 +55,10 @@ MCXT_FAST size_t residency_touch(struct span *span, page_set pages)
         return 0;
     size_t before = residency_bytes(span);
     residency_set_absent(span, absent & ~pages);
-    return residency_bytes(span) - before;
+    size_t grown = residency_bytes(span) - before;
+    if (span->was_purged)
+        page_cache_note_refault(grown);
+    return grown;
 }
 
 /* The pages that a chunk with a header may have had written, with the holes at either end of it. */
@@ -71,7 +75,12 @@ static inline page_set residency_pages_around(const struct span *span, const cha
 page_set residency_find_empty(const struct span *span);
 
 /* Gives back those of them that are not `absent` yet, and returns them.  Needs no lock. */
-page_set residency_discard(const struct span *span, page_set empty, page_set absent);
+page_set residency_discard(const struct span *span, page_set empty, page_set absent,
+                           unsigned *calls);
+void residency_note_purge(struct span *span, page_set gone);
+
+/* Zeroes a new chunk, except on the pages that were absent before it was cut.  Needs no lock. */
+void residency_clear_chunk(char *chunk, size_t size, const struct span *span, page_set was_absent);
 
 /* Brings the block's entry in the ledger up to date.  Holding one of its chunks is enough. */
 static inline void residency_publish(const struct span *span)

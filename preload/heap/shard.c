@@ -251,7 +251,7 @@ static struct span *acquire_span(struct mcxt_context *context, size_t size, size
     struct shard *shard = CONTAINER_OF(context, struct shard, context);
     size_t dirty;
     shard_unlock(shard);
-    struct span *span = pages_acquire(size, state_size, &dirty);
+    struct span *span = pages_acquire(size, BLOCK_UNIT, state_size, &dirty);
     if (span) {
         span->word = word;
         atomic_store_explicit(&span->shard, shard, memory_order_release);
@@ -298,7 +298,8 @@ void source_release(struct block *block, size_t size)
 {
     struct span *span = block_span(block);
     struct shard *shard = span_shard(span);
-    MCXT_ASSERT(shard == locked_shard && block->live == 0 && span->idle_bytes == 0);
+    MCXT_ASSERT(shard == locked_shard && block->live == 0 && span->idle_bytes == 0 &&
+                !span->link.next);
     arena_account(shard->arena, shard->type, -(ptrdiff_t)size);
     enlarge_blocks_if_busy(shard);
     freed_marks_untag_pages(span, span->tagged_pages);

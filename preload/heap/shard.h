@@ -18,6 +18,13 @@
 /* Beyond this, sites and rules are served from the common arena. */
 #define MAX_SHARDS 32768
 
+/* See block_queue.h. */
+enum block_queue {
+    QUEUE_IDLE,
+    QUEUE_STALE,
+    QUEUE_COUNT
+};
+
 /* NOLINTNEXTLINE(*.Padding): what is read without the lock is kept off the lock's cache line. */
 struct shard {
     struct arena *arena;
@@ -32,10 +39,11 @@ struct shard {
 
     _Alignas(CACHE_LINE) struct lock lock;
     struct contention contention;
-    uint8_t small_releases;      /* of blocks, while the context was small */
-    uint8_t last_thread;         /* to allocate here, as a number that few threads share */
-    uint32_t fork_count;         /* the process's, when this was last allocated from */
-    struct ring idle_blocks;     /* those with empty pages, in the order in which they got them */
+    uint8_t small_releases; /* of blocks, while the context was small */
+    uint8_t last_thread;    /* to allocate here, as a number that few threads share */
+    uint32_t fork_count;    /* the process's, when this was last allocated from */
+    struct ring queues[QUEUE_COUNT];
+    ptrdiff_t purge_credit;      /* see purge.h */
     struct span *released;       /* blocks to give to the page heap when the lock is dropped */
     struct mcxt_context context; /* the rest of its type's struct follows */
 };

@@ -54,7 +54,9 @@ static void verify_block(struct block *block, void *argument)
     MCXT_ASSERT(!span->is_being_purged || !block_is_current(block));
     MCXT_ASSERT(context_methods(block->context)->count_live(block) == block->live);
     MCXT_ASSERT(page_set_bytes(residency_absent(span)) == span->size - residency_bytes(span));
-    MCXT_ASSERT((span->idle_bytes > 0) == (span->link.next != NULL));
+    MCXT_ASSERT((span->idle_bytes > 0) == (span->link.next && span->queue == QUEUE_IDLE));
+    MCXT_ASSERT(span->link.next || span->is_being_purged || block_is_current(block) ||
+                span->recount_at == INT32_MAX);
     for (uint32_t page = 0; page < span->size / BLOCK_UNIT; page++)
         verify_page(span, page);
     totals->held_bytes += block->size;
@@ -65,8 +67,8 @@ static void verify_shard(struct shard *shard)
 {
     struct shard_totals totals = {.shard = shard};
     context_visit_blocks(&shard->context, verify_block, &totals);
-    for (const struct ring *member = ring_newest(&shard->idle_blocks); member;
-         member = ring_older(&shard->idle_blocks, member))
+    for (const struct ring *member = ring_newest(&shard->queues[QUEUE_IDLE]); member;
+         member = ring_older(&shard->queues[QUEUE_IDLE], member))
         totals.idle_blocks--;
     MCXT_ASSERT(totals.held_bytes == shard->context.held_bytes && totals.idle_blocks == 0);
     MCXT_ASSERT(shard->next_sibling->arena == shard->arena && !shard->released);

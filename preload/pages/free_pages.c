@@ -9,20 +9,33 @@
 /* Modest steps: under mlockall() a region is resident at once, and under a ulimit it counts. */
 #define REGION_MIN (1 * MIB)
 #define REGION_MAX (8 * MIB)
-#define REGION_GROWTH_DIVISOR 8
+#define GROWTH_DIVISOR 8
 
-/* Unmapping frees page tables too.  Only runs this large, so that mappings stay few. */
-#define UNMAP_MIN (2 * REGION_MAX)
+/* Unmapping frees page tables too.  Holes of this size take a terabyte to use up the mappings. */
+#define SPLIT_MIN (2 * REGION_MAX)
 
-struct span vacant_span;
+/* Up to this many chunks, each in the zone of mappings can have a mapping to itself. */
+#define FEW_MAPPINGS 256
+
+/* What is left of a run that is being evicted goes too, unless it is this large. */
+#define LEAST_REMAINDER (64 * KIB)
+
+static struct span vacant_span;
 struct address_set own_mappings;
 
 static struct lock pages_lock;
 
 static struct ring ages;
-struct run_pool dirty_runs = {.kind = SPAN_DIRTY, .filler = &vacant_span, .ages = &ages};
-struct run_pool clean_runs = {.kind = SPAN_CLEAN, .filler = &vacant_span};
-struct run_pool loose_runs = {.kind = SPAN_LOOSE, .ages = &ages};
+
+struct zone region_zone = {
+    .dirty = {.kind = SPAN_DIRTY, .filler = &vacant_span, .ages = &ages},
+    .clean = {.kind = SPAN_CLEAN, .filler = &vacant_span},
+};
+
+struct zone mapping_zone = {
+    .dirty = {.kind = SPAN_DIRTY_MAPPING, .ages = &ages},
+    .clean = {.kind = SPAN_CLEAN_MAPPING},
+};
 
 void free_pages_lock(void)
 {
@@ -40,10 +53,44 @@ void free_pages_unlock(void)
     }
 }
 
-static bool map_region(struct span *run, size_t size)
+bool free_pages_stock_record(void)
+{
+    if (!runs_lack_records())
+        return true;
+    free_pages_unlock();
+    struct span *record = meta_alloc(sizeof *record);
+    free_pages_lock();
+    if (record)
+        runs_keep_record(record);
+    return record != NULL;
+}
+
+bool free_pages_may_split(const struct zone *zone, size_t size)
+{
+    return size >= SPLIT_MIN || (zone == &mapping_zone && zone->used_count < FEW_MAPPINGS);
+}
+
+/* The set is only for telling a bad pointer, so it does no harm if there is no memory for it. */
+static void claim_addresses(const struct zone *zone, char *start, size_t size)
+{
+    if (zone == &mapping_zone)
+        address_set_add(&own_mappings, start, size);
+    else
+        address_map_set(start, size, &vacant_span);
+}
+
+static void disclaim_addresses(const struct zone *zone, char *start, size_t size)
+{
+    if (zone == &mapping_zone)
+        address_set_remove(&own_mappings, start, size);
+    else
+        address_map_forget(start, size);
+}
+
+static bool map_run(const struct zone *zone, struct span *run, size_t size)
 {
     run->size = align_up(size, os_page_size());
-    run->start = os_map_sparse(run->size);
+    run->start = zone == &mapping_zone ? os_map(run->size) : os_map_sparse(run->size);
     if (run->start && !address_map_cover(run->start, run->size)) {
         os_unmap(run->start, run->size);
         run->start = NULL;
@@ -51,28 +98,38 @@ static bool map_region(struct span *run, size_t size)
     return run->start != NULL;
 }
 
-static struct span *new_region(size_t least, size_t wanted)
+static struct span *new_run(const struct zone *zone, size_t least, size_t wanted)
 {
     struct span *run = meta_alloc(sizeof *run);
     if (!run)
         return NULL;
-    if (!map_region(run, max_size(wanted, least)) && !map_region(run, least)) {
+    if (!(wanted > least && map_run(zone, run, wanted)) && !map_run(zone, run, least)) {
         meta_free(run);
         return NULL;
     }
-    address_map_set(run->start, run->size, &vacant_span);
+    claim_addresses(zone, run->start, run->size);
     run->is_zeroed = true;
     return run;
 }
 
-bool free_pages_add_region(size_t size, size_t in_use)
+/* Some kernels leave a gap after each new mapping, so many chunks must come out of few. */
+static size_t growth_step(const struct zone *zone)
 {
-    size_t wanted = min_size(max_size(in_use / REGION_GROWTH_DIVISOR, REGION_MIN), REGION_MAX);
+    size_t step = (zone->used_bytes + zone->clean.bytes) / GROWTH_DIVISOR;
+    if (zone == &mapping_zone)
+        return zone->used_count < FEW_MAPPINGS ? 0 : step;
+    return min_size(max_size(step, REGION_MIN), REGION_MAX);
+}
+
+bool free_pages_grow(struct zone *zone, size_t size, size_t alignment)
+{
+    size_t wanted = growth_step(zone);
     free_pages_unlock();
-    struct span *run = new_region(size, wanted);
+    struct span *run =
+        new_run(zone, size + alignment - min_size(alignment, os_page_size()), wanted);
     free_pages_lock();
     if (run)
-        runs_add(&clean_runs, run);
+        runs_add(&zone->clean, run);
     return run != NULL;
 }
 
@@ -102,29 +159,30 @@ static struct span *new_piece(const struct span *run, char *start, const char *e
 }
 
 /* Unlocks. */
-static bool unmap_clean_run(struct span *run)
+static bool unmap_clean_run(struct zone *zone, struct span *run)
 {
     struct range pages = whole_pages_of(run);
     struct span *before = run, *after = NULL;
-    runs_remove(&clean_runs, run);
+    runs_remove(&zone->clean, run);
     free_pages_unlock();
 
     /* Forget first: once it is unmapped, another allocator may hand the range out. */
-    address_map_forget(pages.start, pages.size);
+    disclaim_addresses(zone, pages.start, pages.size);
     bool is_unmapped = os_unmap(pages.start, pages.size);
     if (is_unmapped) {
         before = new_piece(run, run->start, pages.start);
         after = new_piece(run, pages.start + pages.size, span_end(run));
         meta_free(run);
     } else {
-        address_map_set(pages.start, pages.size, &vacant_span);
+        claim_addresses(zone, pages.start, pages.size);
+        os_discard(pages.start, pages.size); /* Out of mappings: keep the range, not the memory. */
     }
 
     free_pages_lock();
     if (before)
-        runs_add(&clean_runs, before);
+        runs_add(&zone->clean, before);
     if (after)
-        runs_add(&clean_runs, after);
+        runs_add(&zone->clean, after);
     return is_unmapped;
 }
 
@@ -139,29 +197,44 @@ static bool discard_and_clear(const struct span *run)
 }
 
 /* Gives back the page that `seam` lies inside, if the run has come to cover all of it.  Unlocks. */
-static void discard_around(struct span *run, const char *seam)
+static void discard_around(struct zone *zone, struct span *run, const char *seam)
 {
     char *page = (char *)align_down((uintptr_t)seam, os_page_size());
     if (page == seam || page < run->start || page + os_page_size() > span_end(run))
         return;
-    runs_remove(&clean_runs, run);
+    runs_remove(&zone->clean, run);
     free_pages_unlock();
     os_discard(page, os_page_size());
     free_pages_lock();
-    runs_add(&clean_runs, run);
+    runs_add(&zone->clean, run);
 }
 
-void free_pages_discard(struct span *run)
+/* Unlocks. */
+static void discard(struct zone *zone, struct span *run)
 {
     const char *start = run->start, *end = span_end(run);
     free_pages_unlock();
     run->is_zeroed = discard_and_clear(run);
     free_pages_lock();
-    runs_add(&clean_runs, run);
-    discard_around(run, start);
-    discard_around(run, end);
-    if (run->size >= UNMAP_MIN)
-        unmap_clean_run(run);
+
+    /* Locked pages cannot be discarded, and a program that locks its heap expects these to go. */
+    bool must_unmap = !run->is_zeroed && zone == &mapping_zone;
+    runs_add(&zone->clean, run);
+    discard_around(zone, run, start);
+    discard_around(zone, run, end);
+    if (must_unmap || free_pages_may_split(zone, run->size))
+        unmap_clean_run(zone, run);
+}
+
+void free_pages_return(struct zone *zone, struct span *run)
+{
+    if (zone == &mapping_zone && free_pages_may_split(zone, run->size)) {
+        run->is_zeroed = false;
+        runs_add(&zone->clean, run);
+        unmap_clean_run(zone, run);
+    } else {
+        discard(zone, run);
+    }
 }
 
 void free_pages_unmap(char *start, size_t size)
@@ -171,20 +244,12 @@ void free_pages_unmap(char *start, size_t size)
         os_discard(start, size); /* Out of mappings: lose the range, not the memory. */
 }
 
-/* Unlocks. */
-static void unmap_loose_run(struct span *run)
-{
-    free_pages_unlock();
-    free_pages_unmap(run->start, run->size);
-    meta_free(run);
-    free_pages_lock();
-}
-
 /* Unlists `size` bytes of a run, or all of it if the rest would not be worth keeping. */
 static struct span *detach(struct run_pool *pool, struct span *run, size_t size)
 {
     size = align_up(size, os_page_size());
-    struct span *part = run->size > 2 * size ? runs_spare_record() : NULL;
+    bool is_worth_it = run->size >= size + max_size(size / 8, LEAST_REMAINDER);
+    struct span *part = is_worth_it ? runs_spare_record() : NULL;
     if (!part) {
         runs_remove(pool, run);
         return run;
@@ -194,43 +259,39 @@ static struct span *detach(struct run_pool *pool, struct span *run, size_t size)
     return part;
 }
 
-/* So that a run can be split, if there is memory for that.  Unlocks. */
-static void stock_record(void)
-{
-    if (!runs_lack_records())
-        return;
-    free_pages_unlock();
-    struct span *record = meta_alloc(sizeof *record);
-    free_pages_lock();
-    if (record)
-        runs_keep_record(record);
-}
-
 size_t free_pages_evict(size_t keep)
 {
     /* Other threads may add to the cache while the lock is dropped.  They do their own evicting. */
     size_t evicted = 0, excess = cached_bytes() - min_size(cached_bytes(), keep);
     if (keep > 0)
-        stock_record();
+        free_pages_stock_record();
     while (evicted < excess && cached_bytes() > keep) {
         struct span *run = CONTAINER_OF(ring_oldest(&ages), struct span, age);
-        bool is_loose = run->kind == SPAN_LOOSE;
-        run = detach(is_loose ? &loose_runs : &dirty_runs, run, cached_bytes() - keep);
+        struct zone *zone = run->kind == SPAN_DIRTY ? &region_zone : &mapping_zone;
+        run = detach(&zone->dirty, run, cached_bytes() - keep);
         evicted += run->size;
-        if (is_loose)
-            unmap_loose_run(run);
-        else
-            free_pages_discard(run);
+        free_pages_return(zone, run);
     }
     return evicted;
+}
+
+/* Unlocks. */
+static bool unmap_largest(struct zone *zone, size_t least)
+{
+    struct span *run = runs_largest(&zone->clean);
+    return run && run->size >= least && unmap_clean_run(zone, run);
+}
+
+void free_pages_unmap_spare_mappings(void)
+{
+    while (free_pages_may_split(&mapping_zone, 0) && unmap_largest(&mapping_zone, 0))
+        ;
 }
 
 void free_pages_unmap_all(void)
 {
     free_pages_evict(0);
-    for (;;) {
-        struct span *run = runs_largest(&clean_runs);
-        if (!run || run->size < REGION_MIN / 4 || !unmap_clean_run(run))
-            return;
-    }
+    while (unmap_largest(&region_zone, REGION_MIN / 4) ||
+           unmap_largest(&mapping_zone, REGION_MIN / 4))
+        ;
 }

@@ -10,10 +10,15 @@
 #include "base/address_set.h"
 #include "pages/runs.h"
 
-extern struct run_pool dirty_runs, clean_runs, loose_runs;
-extern struct span vacant_span;
+/* See page_heap.h for the two. */
+struct zone {
+    struct run_pool dirty, clean;
+    size_t used_bytes, used_count;
+};
 
-/* The ranges that are, or are cached from, mappings of their own.  Needs no lock. */
+extern struct zone region_zone, mapping_zone;
+
+/* All that is in the zone of mappings, in use or not.  Needs no lock. */
 extern struct address_set own_mappings;
 
 void free_pages_lock(void);
@@ -21,17 +26,29 @@ void free_pages_unlock(void);
 
 static inline size_t cached_bytes(void)
 {
-    return dirty_runs.bytes + loose_runs.bytes;
+    return region_zone.dirty.bytes + mapping_zone.dirty.bytes;
 }
 
-/* Adds a clean run of at least `size` bytes, and more in proportion to `in_use`.  Unlocks. */
-bool free_pages_add_region(size_t size, size_t in_use);
+/*
+ * Whether a range of this size may be unmapped or moved.  That splits the kernel's mapping around
+ * it, and a process may only have 65,530.
+ */
+bool free_pages_may_split(const struct zone *zone, size_t size);
 
-/* Takes over an unlisted span that was cut from a region, and gives its pages back.  Unlocks. */
-void free_pages_discard(struct span *run);
+/* Makes sure of a spare record, so that a run can be split.  False without memory.  Unlocks. */
+bool free_pages_stock_record(void);
+
+/* Maps a clean run that has room for the request, and perhaps for more.  Unlocks. */
+bool free_pages_grow(struct zone *zone, size_t size, size_t alignment);
+
+/* Takes over an unlisted span, and gives its pages back.  Unlocks. */
+void free_pages_return(struct zone *zone, struct span *run);
 
 /* Gives back the oldest cached pages until `keep` bytes are left.  Returns how many.  Unlocks. */
 size_t free_pages_evict(size_t keep);
+
+/* Gives up the clean runs of the zone of mappings, if it has few chunks.  Unlocks. */
+void free_pages_unmap_spare_mappings(void);
 
 /* Gives up all address space that is not in use.  Unlocks. */
 void free_pages_unmap_all(void);

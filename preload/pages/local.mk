@@ -1,6 +1,6 @@
 shim_sources += \
 	preload/pages/address_map.c preload/pages/address_map.h \
-	preload/pages/cache_limit.c preload/pages/cache_limit.h \
+	preload/pages/decay.c preload/pages/page_cache.c preload/pages/decay.h preload/pages/page_cache.h \
 	preload/pages/free_pages.c preload/pages/free_pages.h \
 	preload/pages/ledger.c preload/pages/ledger.h \
 	preload/pages/ledger_counters.c preload/pages/ledger_counters.h \

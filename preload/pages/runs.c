@@ -2,7 +2,8 @@
 
 #include "pages/address_map.h"
 
-/* Runs in a request's own bin may be too small.  After this many, cut a larger one. */
+/* A run may be too small for a request, or for its alignment.  After this many, try the next bin.
+ */
 #define FIT_ATTEMPTS 8
 
 /* Records that are kept at hand for splitting runs. */
@@ -119,17 +120,45 @@ void runs_add(struct run_pool *pool, struct span *run)
         ring_append(pool->ages, &run->age);
 }
 
-struct span *runs_find(struct run_pool *pool, size_t size)
+static size_t padding_of(const struct span *run, size_t alignment)
 {
-    unsigned bin = run_bin(size);
-    struct ring *member = ring_newest(&pool->bins[bin]);
+    return -(uintptr_t)run->start & (alignment - 1);
+}
+
+static struct span *find_in_bin(struct ring *bin, size_t size, size_t alignment)
+{
+    struct ring *member = ring_newest(bin);
     for (int attempt = 0; member && attempt < FIT_ATTEMPTS; attempt++) {
-        if (((struct span *)member)->size >= size)
-            return (struct span *)member;
-        member = ring_older(&pool->bins[bin], member);
+        struct span *run = (struct span *)member;
+        if (run->size >= size + padding_of(run, alignment))
+            return run;
+        member = ring_older(bin, member);
     }
-    uint64_t larger = bins_above(pool->occupied, bin);
-    return larger ? (struct span *)ring_newest(&pool->bins[lowest_bit(larger)]) : NULL;
+    return NULL;
+}
+
+struct span *runs_find(struct run_pool *pool, size_t size, size_t alignment)
+{
+    struct span *run = NULL;
+    for (uint64_t bins = pool->occupied & UINT64_MAX << run_bin(size); bins && !run;
+         bins &= bins - 1)
+        run = find_in_bin(&pool->bins[lowest_bit(bins)], size, alignment);
+    return run;
+}
+
+void runs_align(struct run_pool *pool, struct span *run, size_t alignment)
+{
+    size_t padding = padding_of(run, alignment);
+    if (padding == 0)
+        return;
+    struct span *head = runs_spare_record();
+    head->kind = run->kind;
+    head->is_zeroed = run->is_zeroed;
+    head->size = padding;
+    head->start = runs_cut(pool, run, padding);
+    enlist(pool, head);
+    if (pool->ages)
+        ring_append(pool->ages, &head->age);
 }
 
 struct span *runs_largest(struct run_pool *pool)

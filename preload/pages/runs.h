@@ -24,11 +24,14 @@ void runs_add(struct run_pool *pool, struct span *run);
 void runs_remove(struct run_pool *pool, struct span *run);
 
 /* The best fit, or NULL. */
-struct span *runs_find(struct run_pool *pool, size_t size);
+struct span *runs_find(struct run_pool *pool, size_t size, size_t alignment);
 struct span *runs_largest(struct run_pool *pool);
 
 /* The pool's run that starts at `address`, or NULL. */
 struct span *runs_starting_at(const struct run_pool *pool, const char *address);
+
+/* Makes a run start at a multiple of `alignment`, by splitting it.  Needs a spare record. */
+void runs_align(struct run_pool *pool, struct span *run, size_t alignment);
 
 /* Takes the first `size` bytes of a run, and returns their address.  The run may be gone after. */
 char *runs_cut(struct run_pool *pool, struct span *run, size_t size);

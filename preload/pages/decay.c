@@ -1,0 +1,139 @@
+#include "pages/decay.h"
+
+#include <string.h>
+
+/* The window is then a second.  That bridges a gap of half a second, and the work around it. */
+#define ADAPTIVE_SLOT_MS 100
+
+/*
+ * The ceiling comes down over this many slots, from when it is first seen to be too high.  So no
+ * one call returns everything, and a program that wakes from a long sleep finds its pages there.
+ */
+#define FALL_SLOTS 3
+
+/* The ceiling waits for a program that will be back there within this many slots, at its pace. */
+#define CLIMB_SLOTS 32
+
+/* While anything is being freed.  Giving back the last few pages would be all system calls. */
+#define LEAST_WHILE_BUSY (256 * KIB)
+
+/*
+ * Slack does raise the peak, so a page of it costs this many faults, and growth by as many pages
+ * takes it away again.  It leaks too, in half a minute, to find out whether it is still needed.
+ */
+#define FAULTS_PER_SLACK 8
+#define SLACK_LEAK_DIVISOR 256
+
+/* About what the holes come to in a first-fit heap that keeps them all, as glibc's does. */
+#define MOST_SLACK_DIVISOR 4
+
+static size_t minus(size_t a, size_t b)
+{
+    return a - min_size(a, b);
+}
+
+/* Under a time limit, the window and the fall fit into it together. */
+static uint64_t slot_ms(const struct decay *decay)
+{
+    return decay->time_limit >= DECAY_NEVER
+               ? ADAPTIVE_SLOT_MS
+               : max_size(decay->time_limit / (DECAY_SLOTS + FALL_SLOTS), 1);
+}
+
+static size_t freed_lately(const struct decay *decay)
+{
+    return decay->current.freed + decay->past_total.freed;
+}
+
+static bool is_climbing_back(const struct decay *decay)
+{
+    size_t rise = minus(decay->used, decay->used_at_slot_start);
+    return decay->time_limit == DECAY_ADAPTS && rise > (decay->ceiling - decay->used) / CLIMB_SLOTS;
+}
+
+static void close_slot(struct decay *decay)
+{
+    struct decay_slot *oldest = &decay->past[COUNT_OF(decay->past) - 1];
+    size_t carried = is_climbing_back(decay) ? oldest->high : 0;
+    memmove(decay->past + 1, decay->past, sizeof decay->past - sizeof *decay->past);
+    oldest->high = max_size(oldest->high, carried);
+    decay->past[0] = decay->current;
+    decay->current = (struct decay_slot){.high = decay->used};
+    decay->used_at_slot_start = decay->used;
+
+    decay->past_total = (struct decay_slot){0};
+    for (const struct decay_slot *slot = decay->past; slot <= oldest; slot++) {
+        decay->past_total.high = max_size(decay->past_total.high, slot->high);
+        decay->past_total.freed += slot->freed;
+    }
+    decay->slack = min_size(decay->slack - decay->slack / SLACK_LEAK_DIVISOR, freed_lately(decay));
+}
+
+/* Pages that nobody has wanted for a whole window were not worth earning. */
+static void lower_ceiling(struct decay *decay, uint64_t elapsed)
+{
+    size_t excess = decay->ceiling - max_size(decay->current.high, decay->past_total.high);
+    uint64_t fall_ms = FALL_SLOTS * slot_ms(decay);
+    size_t fall = min_size(excess, decay->fall_per_ms * min_size(elapsed, fall_ms));
+    decay->ceiling -= fall;
+    decay->earned = minus(decay->earned, fall);
+    decay->fall_per_ms = excess > fall ? max_size(decay->fall_per_ms, excess / fall_ms + 1) : 0;
+}
+
+static void pass_time(struct decay *decay, uint64_t now)
+{
+    uint64_t slots = (now - decay->slot_start) / slot_ms(decay);
+    decay->slot_start += slots * slot_ms(decay);
+    for (uint64_t i = 0; i < min_size(slots, DECAY_SLOTS + 1); i++)
+        close_slot(decay);
+    lower_ceiling(decay, now - decay->last_seen);
+    decay->last_seen = now;
+}
+
+static void learn_from_faults(struct decay *decay, struct decay_sample sample)
+{
+    size_t resident_before = minus(sample.used + sample.kept, sample.faulted);
+    size_t avoidable = min_size(sample.faulted, minus(decay->ceiling, resident_before));
+    size_t growth = minus(sample.used, decay->ceiling);
+    size_t misfits = minus(sample.faulted - avoidable, growth);
+
+    decay->ceiling += growth;
+    decay->earned = min_size(decay->earned + avoidable, decay->ceiling);
+    decay->slack = minus(decay->slack + misfits / FAULTS_PER_SLACK, growth / FAULTS_PER_SLACK);
+    decay->slack = min_size(decay->slack, decay->ceiling / MOST_SLACK_DIVISOR);
+}
+
+void decay_observe(struct decay *decay, struct decay_sample sample, uint64_t now)
+{
+    /* A thread may have read the clock long before it got the lock. */
+    if (now > decay->last_seen)
+        pass_time(decay, now);
+    learn_from_faults(decay, sample);
+    decay->current.high = max_size(decay->current.high, sample.used);
+    decay->current.freed += minus(decay->used, sample.used);
+    decay->used = sample.used;
+}
+
+/*
+ * A drop of more than twice what has been earned is not the program's usual cycle but the end of a
+ * burst, perhaps its last call for a long time.  By three times, nothing is left of the credit.
+ */
+static size_t credit(const struct decay *decay, size_t drop)
+{
+    if (decay->time_limit != DECAY_ADAPTS)
+        return SIZE_MAX;
+    size_t full = DECAY_BASE + decay->earned + decay->slack;
+    return max_size(minus(full, minus(drop, 2 * full)), DECAY_BASE);
+}
+
+size_t decay_allowance(const struct decay *decay)
+{
+    if (decay->time_limit == DECAY_NEVER)
+        return PTRDIFF_MAX;
+    if (decay->time_limit == 0)
+        return decay->floor;
+    size_t drop = decay->ceiling - decay->used;
+    size_t allowance = min_size(drop + decay->slack, credit(decay, drop));
+    size_t least = min_size(freed_lately(decay), LEAST_WHILE_BUSY);
+    return max_size(allowance, max_size(least, decay->floor));
+}
