@@ -16,6 +16,7 @@
 #include "heap/clear.h"
 #include "heap/context_types.h"
 #include "heap/large.h"
+#include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/watch/watch.h"
 #include "pages/page_heap.h"
@@ -36,13 +37,21 @@ struct order {
     size_t size;
 };
 
+/* Checking takes every chunk of the heap's to have a guard, which must be within a page of its
+ * start. */
+MCXT_FAST bool is_too_aligned(const struct request *request)
+{
+    return request->alignment > BLOCK_UNIT &&
+           (request->alignment > PAGES_ALIGNMENT_MAX || process_modes() & MODE_CHECK);
+}
+
 MCXT_FAST struct order place(const struct request *request, size_t size,
                              const struct site_node *site)
 {
     struct placement placement = {.policy = process.settings.policy};
     if (unlikely(process.ruled_groups[size <= SMALL_MAX ? small_class(size) : 0]))
         placement = placement_for(size, &site, request->frame);
-    if (unlikely(request->alignment > PAGES_ALIGNMENT_MAX) && placement.policy != POLICY_SYSTEM)
+    if (unlikely(is_too_aligned(request)) && placement.policy != POLICY_SYSTEM)
         placement.policy = POLICY_JEMALLOC;
     if (unlikely(policy_is_foreign(placement.policy)))
         return (struct order){.policy = placement.policy, .size = size};
@@ -197,7 +206,11 @@ void *allocate_request(const struct request *request)
             return large_allocate_standalone(request->size, request->alignment) ?: out_of_memory();
         modes = process_modes();
     }
-    return allocate(request, modes);
+    bool has_claimed = modes & MODE_BACKGROUND && parking_claim();
+    void *chunk = allocate(request, modes);
+    if (modes & MODE_BACKGROUND)
+        background_end_call(has_claimed, request->frame.pc);
+    return chunk;
 }
 
 /* Two copies for malloc itself: with no mode on, and with the one that is meant for production. */

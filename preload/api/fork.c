@@ -1,8 +1,10 @@
 #include "api/fork.h"
 
+#include "api/process.h"
 #include "foreign/jemalloc.h"
 #include "foreign/system.h"
 #include "heap/heap.h"
+#include "modes/background/background.h"
 #include "modes/record/recorder.h"
 #include "modes/report/report.h"
 
@@ -35,6 +37,8 @@ static void after_fork_in_child(void)
         recorder_after_fork();
     jemalloc_after_fork();
     heap_after_fork();
+    if (process_modes() & MODE_BACKGROUND)
+        background_after_fork();
     gate_after_fork(true);
     report_after_fork();
 }

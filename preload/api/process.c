@@ -8,11 +8,14 @@
 #include "foreign/system.h"
 #include "heap/arena.h"
 #include "heap/heap.h"
+#include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/record/recorder.h"
 #include "modes/report/report.h"
 #include "modes/report/snapshot.h"
+#include "pages/huge_pages.h"
 #include "pages/ledger.h"
+#include "pages/page_cache.h"
 #include "place/placement.h"
 #include "site/exports.h"
 
@@ -94,6 +97,15 @@ static void *find_in_libc(const char *name)
     return exports_find(exports_libc(), name);
 }
 
+static void start_pages(const struct settings *settings)
+{
+    page_cache_start(settings->decay, settings->trim_threshold);
+    if (settings->huge_pages)
+        huge_pages_turn_on();
+    if (settings->background)
+        background_turn_on();
+}
+
 static void start_once(void)
 {
     const struct settings *settings = &process.settings;
@@ -101,6 +113,7 @@ static void start_once(void)
         settings_read(&process.settings);
     else
         process.settings = SETTINGS_DEFAULT;
+    start_pages(settings);
     if (settings->stats || settings->live)
         start_ledger(settings);
     process.has_rules = placement_start(settings, process.ruled_groups);
@@ -112,7 +125,8 @@ static void start_once(void)
         report_prepare(settings);
     os_use_libc(find_in_libc);
 
-    unsigned modes = (settings->check ? MODE_CHECK : 0) | (ledger ? MODE_WATCH : 0);
+    unsigned modes = (settings->check ? MODE_CHECK : 0) | (ledger ? MODE_WATCH : 0) |
+                     (settings->background ? MODE_BACKGROUND : 0);
     heap_set_inline_paths(modes == 0);
     process.modes = modes;
 }
@@ -153,9 +167,19 @@ static bool will_use_system(const struct settings *settings)
     return is_named || !JEMALLOC_IS_BUILT_IN;
 }
 
-static bool is_setting(const char *entry)
+/* By hand, for the reason that construct() gives. */
+MCXT_FAST bool starts_with(const char *text, const char *prefix)
 {
-    return entry[0] == 'M' && entry[1] == 'C' && entry[2] == 'X' && entry[3] == 'T';
+    while (*prefix && *text == *prefix)
+        text++, prefix++;
+    return !*prefix;
+}
+
+MCXT_FAST bool is_setting(const char *entry)
+{
+    static const char prefixes[][16] = {"MCXT", "MALLOC_TRIM_", "GLIBC_TUNABLES="};
+    return starts_with(entry, prefixes[0]) || starts_with(entry, prefixes[1]) ||
+           starts_with(entry, prefixes[2]);
 }
 
 /*

@@ -12,7 +12,8 @@ enum mode {
     MODE_UNSTARTED = 1 << 0, /* the first malloc can come before any constructor */
     MODE_CHECK = 1 << 1,
     MODE_PERTURB = 1 << 2,
-    MODE_WATCH = 1 << 3 /* there is a ledger */
+    MODE_WATCH = 1 << 3, /* there is a ledger */
+    MODE_BACKGROUND = 1 << 4
 };
 
 /* Once it has started, only mallopt(M_PERTURB) changes this. */

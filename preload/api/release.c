@@ -13,6 +13,7 @@
 #include "foreign/foreign.h"
 #include "foreign/jemalloc.h"
 #include "heap/large.h"
+#include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/watch/watch.h"
 
@@ -117,7 +118,7 @@ static void perturb(void *chunk)
         memset(chunk, process_perturb_byte(), shim_usable_size(chunk));
 }
 
-static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes)
+MCXT_FAST void note_and_free(void *pointer, unsigned modes)
 {
     if (unlikely(modes & MODE_CHECK) && verify_allocation(pointer)) {
         free_checked(pointer, modes);
@@ -133,13 +134,21 @@ static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes)
         free_chunk(pointer);
 }
 
-void release_pointer(void *pointer)
+static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes, uintptr_t caller)
+{
+    bool has_claimed = modes & MODE_BACKGROUND && parking_claim();
+    note_and_free(pointer, modes);
+    if (modes & MODE_BACKGROUND)
+        background_end_call(has_claimed, caller);
+}
+
+void release_pointer(void *pointer, uintptr_t caller)
 {
     unsigned modes = process_modes();
     if (!pointer)
         return;
     if (unlikely(modes))
-        free_with_modes(pointer, modes);
+        free_with_modes(pointer, modes, caller);
     else
         free_chunk(pointer);
 }

@@ -5,7 +5,7 @@
 #include "heap/heap.h"
 
 /* Frees any pointer that the inline path has missed. */
-void release_pointer(void *pointer);
+void release_pointer(void *pointer, uintptr_t caller);
 
 MCXT_FAST void release(void *pointer)
 {
@@ -13,7 +13,7 @@ MCXT_FAST void release(void *pointer)
     if (likely(cache_put_small(cache, pointer)))
         heap_count_frees(cache, 1);
     else
-        release_pointer(pointer);
+        release_pointer(pointer, (uintptr_t)__builtin_return_address(0));
 }
 
 /* Frees whatever had to wait because the gate refused it, if that is now open. */

@@ -13,29 +13,39 @@
 #include "api/release.h"
 #include "foreign/foreign.h"
 #include "heap/large.h"
+#include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/watch/watch.h"
 #include "place/placement.h"
 
+/* A chunk of the shim's own, as realloc finds it. */
+struct old_chunk {
+    struct span *span;
+    char *chunk;
+    size_t usable;
+};
+
 /*
- * How much of a chunk may be spare, for it to grow into or since it shrank.  A small one gets a
- * larger part, because it has to be copied to grow at all.
+ * How much of a chunk may be spare, for it to grow into or since it shrank.  A small or packed one
+ * gets a larger part, because it has to be copied to grow at all.
  */
-static size_t spare_room(size_t usable)
+MCXT_FAST size_t spare_room(struct old_chunk old)
 {
-    return usable / (usable <= SMALL_MAX ? 4 : 16);
+    if (unlikely(!span_is_block(old.span)))
+        return large_spare_room(old.usable);
+    return old.usable / (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
 }
 
-static bool is_near_enough(size_t usable, size_t size)
+MCXT_FAST bool is_near_enough(struct old_chunk old, size_t size)
 {
-    return size <= usable && usable - size < spare_room(usable) + CHUNK_MIN;
+    return size <= old.usable && old.usable - size < spare_room(old) + CHUNK_MIN;
 }
 
 /* A chunk that grows by little will do so again: give it room to, and skip most of the calls. */
-static size_t room_to_grow(size_t usable, size_t size, size_t spare)
+MCXT_FAST size_t room_to_grow(struct old_chunk old, size_t size)
 {
-    size_t roomy = usable + spare;
-    if (size <= usable || size >= roomy)
+    size_t roomy = old.usable + spare_room(old);
+    if (size <= old.usable || size >= roomy)
         return 0;
     return (process.has_rules ? placement_limit_growth(size, roomy) : roomy) - size;
 }
@@ -70,21 +80,13 @@ static MCXT_SLOW void *resize_foreign(void *pointer, const struct request *reque
     return result == HEAP_REFUSED ? move(pointer, usable, request) : out_of_memory();
 }
 
-/* A chunk of the shim's own, as realloc finds it. */
-struct old_chunk {
-    struct span *span;
-    char *chunk;
-    size_t usable;
-};
-
 /* The chunk's address, which only a large one can change; or NULL if it has to be copied. */
 MCXT_FAST char *resize_in_place(struct old_chunk old, size_t size, size_t *room)
 {
     bool is_large = !span_is_block(old.span);
-    if (!is_large && is_near_enough(old.usable, size))
+    if (!is_large && is_near_enough(old, size))
         return old.chunk;
-    *room = room_to_grow(old.usable, size,
-                         is_large ? large_spare_room(old.usable) : spare_room(old.usable));
+    *room = room_to_grow(old, size);
     if (unlikely(is_large))
         return large_resize(old.span, size);
     return heap_resize(old.span, old.chunk, size + *room) ? old.chunk : NULL;
@@ -128,5 +130,7 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
         watch_forget_for_resize(chunk);
         watch_note_resized(chunk, size, chunk != old.chunk, request.frame);
     }
+    if (unlikely(modes & MODE_BACKGROUND))
+        background_end_call(false, pc);
     return offset ? check_enclose(chunk, offset, size, site_get(request.frame)) : chunk;
 }

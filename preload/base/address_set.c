@@ -87,3 +87,11 @@ void address_set_remove(struct address_set *set, const void *start, size_t size)
 {
     change(set, start, size, false);
 }
+
+bool address_set_take(struct address_set *set, const void *address)
+{
+    size_t unit = (uintptr_t)address / OS_SMALLEST_PAGE;
+    uint64_t bit = (uint64_t)1 << unit % 64;
+    bit_word *word = word_of(set, unit, false);
+    return word && (atomic_fetch_and(word, ~bit) & bit);
+}

@@ -22,6 +22,9 @@ bool address_set_has_reached(struct address_set *set, const void *address);
 /* False if there was no memory for a node, in which case only part of the range is in the set. */
 bool address_set_add(struct address_set *set, const void *start, size_t size);
 
+/* Removes one address's 4 KiB.  Of the threads that do so at once, it is true for one at most. */
+bool address_set_take(struct address_set *set, const void *address);
+
 void address_set_remove(struct address_set *set, const void *start, size_t size);
 
 #endif

@@ -126,6 +126,17 @@ bool os_discard(void *start, size_t size)
     return result == 0;
 }
 
+void os_want_huge_pages(void *start, size_t size)
+{
+    call_kernel(SYS_madvise, start, size, MADV_HUGEPAGE, 0, 0);
+}
+
+void os_split_huge_page(void *page)
+{
+    const int madv_cold = 20; /* which glibc's headers have from 2.31 */
+    call_kernel(SYS_madvise, page, os_page_size(), madv_cold, 0, 0);
+}
+
 void os_forbid_huge_pages(void *start, size_t size)
 {
     call_kernel(SYS_madvise, start, size, MADV_NOHUGEPAGE, 0, 0);

@@ -52,6 +52,11 @@ bool os_discard(void *start, size_t size);
 /* Keeps transparent huge pages from refilling what os_discard() returned. */
 void os_forbid_huge_pages(void *start, size_t size);
 
+void os_want_huge_pages(void *start, size_t size);
+
+/* Has the kernel split the huge page that this page is part of, if it is.  Needs Linux 5.4. */
+void os_split_huge_page(void *page);
+
 /* Faults in a readable page of a file, without the 15 neighbours that the kernel would add. */
 void os_fault_in_alone(const void *address);
 

@@ -249,16 +249,6 @@ static bool shrink_bin(struct thread_cache *cache, struct bin *bin)
     return is_unused;
 }
 
-static bool destroy_bin(struct thread_cache *cache, struct bin *bin)
-{
-    flush_bin(cache, bin);
-    set_cost(cache, cache->cost - bin->capacity * slot_cost(bin));
-    if (bin->slots)
-        meta_free(bin->slots);
-    *bin = (struct bin){0};
-    return true;
-}
-
 void cache_flush(struct thread_cache *cache)
 {
     visit_bins(cache, flush_bin);
@@ -271,11 +261,22 @@ void cache_decay(struct thread_cache *cache)
     cache->denials = 0;
 }
 
-void cache_destroy(struct thread_cache *cache)
+static bool empty_bin(struct thread_cache *cache, struct bin *bin)
 {
-    visit_bins(cache, destroy_bin);
+    set_capacity(cache, bin, 0);
+    if (bin->slots)
+        meta_free(bin->slots);
+    bin->slots = NULL;
+    bin->slots_log2 = 0;
+    return true;
+}
+
+void cache_empty(struct thread_cache *cache)
+{
+    visit_bins(cache, empty_bin);
     if (cache->buckets)
         meta_free(cache->buckets);
+    cache->buckets = NULL;
     MCXT_ASSERT(cache->cost == 0 && !cache->has_share);
 }
 

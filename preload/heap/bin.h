@@ -5,9 +5,11 @@
 #include "heap/refill.h"
 #include "heap/thread_cache.h"
 
-/* Sets up a zeroed cache, and takes it down again. */
+/* Sets up a zeroed cache. */
 void cache_init(struct thread_cache *cache, const bool is_ruled[1 + SMALL_CLASSES]);
-void cache_destroy(struct thread_cache *cache);
+
+/* Gives back every chunk and record.  The cache can be used again, or freed. */
+void cache_empty(struct thread_cache *cache);
 
 /* Finds or makes the bin.  NULL if the thread cannot afford another. */
 struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key);

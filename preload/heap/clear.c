@@ -6,6 +6,7 @@
 #include "heap/clear.h"
 
 #include "base/os.h"
+#include "pages/huge_pages.h"
 
 /* From here on glibc always maps a chunk afresh, so a program may count on paying only for its use.
  */
@@ -50,7 +51,7 @@ void clear_large(char *start, size_t size)
     char *rest = clear_until_sparse(start, end, size >= VAST ? SPARSE_EVIDENCE : PTRDIFF_MAX);
     char *first = (char *)align_up((uintptr_t)rest, os_page_size());
     char *last = (char *)align_down((uintptr_t)end, os_page_size());
-    if (first < last && os_discard(first, (size_t)(last - first))) {
+    if (first < last && huge_pages_discard(first, (size_t)(last - first))) {
         clear_by_page(rest, (size_t)(first - rest));
         rest = last;
     }

@@ -5,6 +5,7 @@
 #include "heap/bin.h"
 #include "heap/context_types.h"
 #include "heap/flush.h"
+#include "heap/parking.h"
 #include "heap/purge.h"
 #include "heap/walk.h"
 #include "pages/meta.h"
@@ -36,7 +37,10 @@
 
 /* How often a thread's cache decays, and the idle pages are held to their allowance. */
 #define CACHE_DECAY_MS 500
-#define PURGE_PERIOD_MS 32
+#define PURGE_PERIOD_MS 100
+
+/* A large cache goes back in smaller steps, so that no call takes long. */
+#define SHORT_PURGE_PERIOD_MS 10
 
 _Static_assert(sizeof(struct thread_cache) <= META_MAX_SIZE, "a cache is one record");
 
@@ -76,19 +80,27 @@ void heap_set_inline_paths(bool are_on)
     resume_cache(own_cache);
 }
 
+static void destroy_cache(struct thread_cache *cache)
+{
+    cache_empty(cache);
+    if (cache->counters)
+        counters_put_back(cache->counters);
+    meta_free(cache);
+}
+
 /* Later destructors may allocate again, and nothing would run after them. */
 static void destroy_at_exit(void *unused)
 {
     (void)unused;
     uncached_calls = HAS_EXITED;
-    if (own_cache == &no_cache || !gate_enter_within(GATE_LONG_WAIT_MS))
+    if ((own_cache == &no_cache && !parked_cache) || !gate_enter_within(GATE_LONG_WAIT_MS))
         return;
+    parking_remove();
     struct thread_cache *cache = suspend_cache();
-    cache_destroy(cache);
-    if (cache->counters)
-        counters_put_back(cache->counters);
-    meta_free(cache);
+    if (cache != &no_cache)
+        destroy_cache(cache);
     gate_leave();
+    parking_after_exit();
 }
 
 /* Early, because setting one of the first 32 keys never allocates. */
@@ -113,7 +125,8 @@ static void create_cache(void)
     if (cache) {
         cache_init(cache, is_ruled_group);
         cache->counters = ledger ? counters_take() : NULL;
-        resume_cache(cache);
+        if (!parking_add(cache))
+            resume_cache(cache);
     }
     gate_leave();
 }
@@ -121,26 +134,30 @@ static void create_cache(void)
 /* The key is set by the first call, so that glibc's frees after the destructors make no cache. */
 static MCXT_SLOW void create_cache_if_due(void)
 {
-    if (uncached_calls == HAS_EXITED || !has_exit_key || gate_is_inside())
+    if (uncached_calls == HAS_EXITED || !has_exit_key || parked_cache || gate_is_inside())
         return;
     if (uncached_calls <= CALLS_BEFORE_CACHE && uncached_calls++ == 0)
         pthread_setspecific(exit_key, &no_cache); /* which may allocate */
-    if (own_cache == &no_cache && (!process_has_threads() || uncached_calls > CALLS_BEFORE_CACHE))
+    if (own_cache == &no_cache && !parked_cache &&
+        (!process_has_threads() || uncached_calls > CALLS_BEFORE_CACHE))
         create_cache();
 }
 
-/* Whichever thread comes first does the process's part. */
-static MCXT_SLOW void do_timed_work(struct thread_cache *cache, uint64_t now)
+static void decay_cache_if_due(struct thread_cache *cache, uint64_t now)
 {
     if (cache->next_decay && now >= cache->next_decay)
         cache_decay(cache);
     if (now >= cache->next_decay)
         cache->next_decay = now + CACHE_DECAY_MS;
+}
 
+void heap_do_timed_work(uint64_t now)
+{
     uint64_t due = atomic_load_explicit(&next_purge, memory_order_relaxed);
-    if (now >= due && atomic_compare_exchange_strong(&next_purge, &due, now + PURGE_PERIOD_MS)) {
-        purge_after_time(now, now - due + PURGE_PERIOD_MS);
-        if (ASSERTIONS_ARE_ON && now / PURGE_PERIOD_MS % 4 == 0)
+    uint64_t period = page_cache_is_large() ? SHORT_PURGE_PERIOD_MS : PURGE_PERIOD_MS;
+    if (now >= due && atomic_compare_exchange_strong(&next_purge, &due, now + period)) {
+        purge_after_time(now, now - due + period);
+        if (ASSERTIONS_ARE_ON && now % PURGE_PERIOD_MS < period)
             walk_verify_heap();
     }
 }
@@ -158,7 +175,8 @@ void heap_tick(void)
         now >= cache->next_decay || now >= atomic_load_explicit(&next_purge, memory_order_relaxed);
     if (likely(!is_due) || !gate_enter_within(0))
         return;
-    do_timed_work(suspend_cache(), now);
+    decay_cache_if_due(suspend_cache(), now);
+    heap_do_timed_work(now);
     resume_cache(cache);
     gate_leave();
 }
@@ -263,8 +281,8 @@ bool heap_free(void *chunk, size_t usable, struct bin_key key)
 
 bool heap_resize(struct span *span, void *chunk, size_t size)
 {
-    if (!context_method_table[word_method(span->word)]->resize || size > MEDIUM_MAX ||
-        !gate_enter())
+    if (!context_method_table[word_method(span->word)]->resize ||
+        size > policy_chunk_limit(span_shard(span)->arena->policy) || !gate_enter())
         return false;
     bool is_resized = flush_resize(span, chunk, size);
     gate_leave();
@@ -273,10 +291,13 @@ bool heap_resize(struct span *span, void *chunk, size_t size)
 
 void heap_flush_own_cache(void)
 {
+    bool has_claimed = parking_claim();
     struct thread_cache *cache = suspend_cache();
     if (cache != &no_cache)
         cache_flush(cache);
     resume_cache(cache);
+    if (has_claimed)
+        parking_park();
 }
 
 bool heap_trim(void)
@@ -291,5 +312,6 @@ bool heap_trim(void)
 void heap_after_fork(void)
 {
     refill_after_fork();
-    cache_after_fork(own_cache);
+    cache_after_fork(parked_cache ? parked_cache : own_cache);
+    parking_after_fork();
 }

@@ -48,6 +48,9 @@ bool heap_resize(struct span *span, void *chunk, size_t size);
 
 /* The rest need the gate. */
 
+/* The process's part of a tick, if no other thread has done it yet. */
+void heap_do_timed_work(uint64_t now);
+
 /* Gives every chunk in this thread's cache back to its block. */
 void heap_flush_own_cache(void);
 

@@ -10,6 +10,7 @@ shim_sources += \
 	preload/heap/heap.c preload/heap/heap.h \
 	preload/heap/large.c preload/heap/large.h \
 	preload/heap/misuse.c \
+	preload/heap/parking.c preload/heap/parking.h \
 	preload/heap/policy.h \
 	preload/heap/purge.c preload/heap/purge.h \
 	preload/heap/refill.c preload/heap/refill.h \

@@ -2,6 +2,7 @@
 
 #include "base/os.h"
 #include "heap/clear.h"
+#include "pages/huge_pages.h"
 
 struct page_run {
     unsigned first, end;
@@ -61,8 +62,8 @@ page_set residency_discard(const struct span *span, page_set empty, page_set abs
         struct page_run run = take_run(&empty);
         page_set resident = page_range(run.first, run.end) & ~absent;
         *calls += resident != 0;
-        if (resident && os_discard(span->start + (size_t)run.first * BLOCK_UNIT,
-                                   (size_t)(run.end - run.first) * BLOCK_UNIT))
+        if (resident && huge_pages_discard(span->start + (size_t)run.first * BLOCK_UNIT,
+                                           (size_t)(run.end - run.first) * BLOCK_UNIT))
             gone |= resident;
     }
     return gone;

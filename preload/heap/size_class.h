@@ -49,9 +49,14 @@ static inline size_t class_size(unsigned size_class)
     return (SMALL_MAX / steps << wide / steps) * (steps + wide % steps + 1);
 }
 
-/* The largest chunk that an arena's contexts take: a quarter of their largest block. */
+/*
+ * The largest chunk that an arena's contexts take: a quarter of their largest block.  A block has
+ * room for so few of the largest that a quarter of it goes to waste, so `auto` stops at an eighth.
+ */
 static inline size_t policy_chunk_limit(enum policy policy)
 {
+    if (policy == POLICY_AUTO)
+        return MEDIUM_MAX / 2;
     return policy == POLICY_SLAB || policy == POLICY_BUMP ? SLAB_MAX_PACKED_CHUNK : MEDIUM_MAX;
 }
 

@@ -82,6 +82,11 @@ struct thread_cache {
     uint16_t denials;
     uint8_t halvings;
     bool has_share;
+
+    /* See parking.h. */
+    _Atomic bool is_claimed;
+    uint8_t quiet_rounds;
+    struct ring parking_link;
 };
 
 /* The calling thread's cache; or else one that is empty and has no room, and is never written. */

@@ -18,5 +18,6 @@ shim_sources += $(report_sources) \
 	preload/modes/record/recording_format.h \
 	preload/modes/report/snapshot.c preload/modes/report/snapshot.h \
 	preload/modes/report/tally.c preload/modes/report/tally.h \
+	preload/modes/background/background.c preload/modes/background/background.h \
 	preload/modes/watch/samples.c preload/modes/watch/samples.h \
 	preload/modes/watch/watch.c preload/modes/watch/watch.h

@@ -5,6 +5,7 @@
 #define LEAF_REACH ((size_t)1 << MAP_LEAF_BITS)
 
 struct map_leaf *address_map_root[MAP_ROOT_SLOTS];
+struct address_set own_mappings;
 
 /* A reserved leaf is seldom needed, so one is kept for the next time. */
 static struct map_leaf *_Atomic spare_leaf;

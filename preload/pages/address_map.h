@@ -9,6 +9,7 @@
 #ifndef MCXT_ADDRESS_MAP_H
 #define MCXT_ADDRESS_MAP_H
 
+#include "base/address_set.h"
 #include "pages/span.h"
 
 /* Linux hands out higher addresses only to those who ask for them. */
@@ -58,6 +59,9 @@ MCXT_FAST struct page_tag *address_map_tag(const void *address)
     struct map_leaf *leaf = address_map_leaf(address);
     return likely(leaf) ? &leaf->tags[address_map_index(address)] : NULL;
 }
+
+/* All of the zone of mappings, in use or not, of which the map has only some pages. */
+extern struct address_set own_mappings;
 
 /* Must succeed for a range before any of it is set.  May make system calls. */
 bool address_map_cover(const char *start, size_t size);

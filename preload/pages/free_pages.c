@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "pages/address_map.h"
+#include "pages/huge_pages.h"
 #include "pages/meta.h"
 
 /* Modest steps: under mlockall() a region is resident at once, and under a ulimit it counts. */
@@ -21,7 +22,6 @@
 #define LEAST_REMAINDER (64 * KIB)
 
 static struct span vacant_span;
-struct address_set own_mappings;
 
 static struct lock pages_lock;
 
@@ -108,6 +108,8 @@ static struct span *new_run(const struct zone *zone, size_t least, size_t wanted
         return NULL;
     }
     claim_addresses(zone, run->start, run->size);
+    if (zone == &mapping_zone)
+        huge_pages_offer(run->start, run->size);
     run->is_zeroed = true;
     return run;
 }
@@ -131,6 +133,32 @@ bool free_pages_grow(struct zone *zone, size_t size, size_t alignment)
     if (run)
         runs_add(&zone->clean, run);
     return run != NULL;
+}
+
+bool free_pages_promote_piece(void)
+{
+    struct run_pool *clean = &region_zone.clean;
+    struct span *piece = free_pages_stock_record() ? runs_spare_record() : NULL, *run = NULL;
+    if (!piece)
+        return false;
+
+    /* Holes that are too small for a piece are passed over only while they are few. */
+    while (free_pages_stock_record() && !(run = runs_find(clean, HUGE_PIECE, HUGE_PIECE)))
+        if (clean->bytes > region_zone.used_bytes / 4 ||
+            !free_pages_grow(&region_zone, HUGE_PIECE, HUGE_PIECE))
+            break;
+    if (!run) {
+        runs_keep_record(piece);
+        return false;
+    }
+    runs_align(clean, run, HUGE_PIECE);
+    piece->size = HUGE_PIECE;
+    piece->start = runs_cut(clean, run, HUGE_PIECE);
+    free_pages_unlock();
+    huge_pages_promote(piece->start);
+    free_pages_lock();
+    runs_add(&region_zone.dirty, piece);
+    return true;
 }
 
 struct range {
@@ -166,6 +194,8 @@ static bool unmap_clean_run(struct zone *zone, struct span *run)
     runs_remove(&zone->clean, run);
     free_pages_unlock();
 
+    huge_pages_demote(pages.start, pages.size);
+
     /* Forget first: once it is unmapped, another allocator may hand the range out. */
     disclaim_addresses(zone, pages.start, pages.size);
     bool is_unmapped = os_unmap(pages.start, pages.size);
@@ -193,7 +223,7 @@ static bool discard_and_clear(const struct span *run)
     char *tail = pages.start + pages.size;
     memset(run->start, 0, (size_t)(pages.start - run->start));
     memset(tail, 0, (size_t)(span_end(run) - tail));
-    return pages.size == 0 || os_discard(pages.start, pages.size);
+    return pages.size == 0 || huge_pages_discard(pages.start, pages.size);
 }
 
 /* Gives back the page that `seam` lies inside, if the run has come to cover all of it.  Unlocks. */
@@ -204,7 +234,7 @@ static void discard_around(struct zone *zone, struct span *run, const char *seam
         return;
     runs_remove(&zone->clean, run);
     free_pages_unlock();
-    os_discard(page, os_page_size());
+    huge_pages_discard(page, os_page_size());
     free_pages_lock();
     runs_add(&zone->clean, run);
 }

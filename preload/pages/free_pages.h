@@ -7,7 +7,6 @@
 #ifndef MCXT_FREE_PAGES_H
 #define MCXT_FREE_PAGES_H
 
-#include "base/address_set.h"
 #include "pages/runs.h"
 
 /* See page_heap.h for the two. */
@@ -17,9 +16,6 @@ struct zone {
 };
 
 extern struct zone region_zone, mapping_zone;
-
-/* All that is in the zone of mappings, in use or not.  Needs no lock. */
-extern struct address_set own_mappings;
 
 void free_pages_lock(void);
 void free_pages_unlock(void);
@@ -40,6 +36,10 @@ bool free_pages_stock_record(void);
 
 /* Maps a clean run that has room for the request, and perhaps for more.  Unlocks. */
 bool free_pages_grow(struct zone *zone, size_t size, size_t alignment);
+
+/* Adds a promoted piece to the regions' dirty runs, as it will be resident at one touch.  Unlocks.
+ */
+bool free_pages_promote_piece(void);
 
 /* Takes over an unlisted span, and gives its pages back.  Unlocks. */
 void free_pages_return(struct zone *zone, struct span *run);

@@ -1,6 +1,7 @@
 #include "pages/page_cache.h"
 
 #include "pages/free_pages.h"
+#include "pages/huge_pages.h"
 #include "pages/ledger.h"
 
 /* The allowance is published in steps of this, so that its cache line is seldom written. */
@@ -19,7 +20,8 @@ static size_t refaults_seen, purges_forgotten;
 
 static struct {
     _Alignas(CACHE_LINE) _Atomic size_t idle_allowance;
-    _Atomic bool is_large, is_decaying;
+    _Atomic ptrdiff_t runs_over; /* the cached runs, less what may stay for ever */
+    _Atomic bool is_large;
 } published;
 
 #define PUBLISH(copy, value)                                                                       \
@@ -42,20 +44,28 @@ static void observe(void)
     decay_observe(&decay, sample, os_milliseconds());
 }
 
-/* Either kind may have half, and what the other leaves unused. */
-static size_t share_of(size_t allowance, size_t other_kind)
+static size_t allowance(void)
 {
-    return allowance - min_size(other_kind, allowance / 2);
+    return decay_allowance(&decay) + huge_pages_allowance(decay.ceiling - decay.used < HUGE_PIECE);
+}
+
+/* Either kind may have half, and what the other leaves unused. */
+static size_t share_of(size_t total, size_t other_kind)
+{
+    return total - min_size(other_kind, total / 2);
 }
 
 static void publish_and_unlock(void)
 {
-    size_t kept = cached_bytes() + page_cache_idle_bytes();
-    size_t idle_allowance = share_of(decay_allowance(&decay), cached_bytes());
-    bool is_decaying = kept > decay.floor && decay.time_limit != DECAY_NEVER;
-    PUBLISH(published.idle_allowance, align_down(idle_allowance, PUBLISHED_STEP));
-    PUBLISH(published.is_decaying, is_decaying);
-    PUBLISH(published.is_large, is_decaying && kept > 4 * DECAY_BASE);
+    size_t lasting = decay.time_limit == DECAY_NEVER
+                         ? PTRDIFF_MAX
+                         : min_size(decay.floor + huge_pages_allowance(false), PTRDIFF_MAX);
+    ptrdiff_t runs_over = (ptrdiff_t)align_up(cached_bytes(), PUBLISHED_STEP) - (ptrdiff_t)lasting;
+    size_t idle_allowance = align_down(share_of(allowance(), cached_bytes()), PUBLISHED_STEP);
+    PUBLISH(published.idle_allowance, idle_allowance);
+    PUBLISH(published.runs_over, runs_over);
+    bool is_large = page_cache_waiting_bytes() > 4 * DECAY_BASE;
+    PUBLISH(published.is_large, is_large);
     if (ledger)
         SHARED_STORE(ledger->cached_bytes, cached_bytes());
     free_pages_unlock();
@@ -65,7 +75,7 @@ static void publish_and_unlock(void)
 void page_cache_update_and_unlock(void)
 {
     observe();
-    size_t room = share_of(decay_allowance(&decay), page_cache_idle_bytes());
+    size_t room = share_of(allowance(), page_cache_idle_bytes());
     if (cached_bytes() > room)
         free_pages_evict(room - min_size(room, DECAY_BASE) / 2);
     free_pages_unmap_spare_mappings();
@@ -86,8 +96,9 @@ bool page_cache_trim(void)
     return trimmed;
 }
 
-void page_cache_set_time_limit(uint64_t time_limit)
+void page_cache_start(uint64_t time_limit, size_t floor)
 {
+    decay.floor = floor;
     decay.time_limit = time_limit;
 }
 
@@ -143,7 +154,9 @@ bool page_cache_is_large(void)
     return atomic_load_explicit(&published.is_large, memory_order_relaxed);
 }
 
-bool page_cache_is_decaying(void)
+size_t page_cache_waiting_bytes(void)
 {
-    return atomic_load_explicit(&published.is_decaying, memory_order_relaxed);
+    ptrdiff_t bytes = atomic_load_explicit(&published.runs_over, memory_order_relaxed) +
+                      (ptrdiff_t)page_cache_idle_bytes();
+    return bytes > (ptrdiff_t)PUBLISHED_STEP ? (size_t)bytes : 0;
 }

@@ -10,8 +10,8 @@
 
 #include "pages/decay.h"
 
-/* Before the first allocation.  See `time_limit` in decay.h. */
-void page_cache_set_time_limit(uint64_t time_limit);
+/* Before the first allocation.  See decay.h for the two. */
+void page_cache_start(uint64_t time_limit, size_t floor);
 
 /* Has the cache keep this much, however the program behaves. */
 void page_cache_set_floor(size_t bytes);
@@ -35,8 +35,8 @@ size_t page_cache_idle_bytes(void);
 size_t page_cache_idle_allowance(void);
 bool page_cache_is_large(void);
 
-/* Whether time alone will give something back. */
-bool page_cache_is_decaying(void);
+/* About how much time alone will give back. */
+size_t page_cache_waiting_bytes(void);
 
 /* The rest are for the page heap, which holds its lock. */
 

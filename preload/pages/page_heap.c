@@ -3,6 +3,7 @@
 #include "base/os.h"
 #include "pages/address_map.h"
 #include "pages/free_pages.h"
+#include "pages/huge_pages.h"
 #include "pages/meta.h"
 #include "pages/page_cache.h"
 
@@ -120,6 +121,15 @@ static bool cut_from(struct run_pool *pool, struct span *span, size_t size, size
 }
 
 /* Unlocks. */
+static bool cut_from_new_piece(struct span *span, size_t size, size_t *dirty)
+{
+    if (!huge_pages_are_wanted(region_zone.used_bytes) || !free_pages_promote_piece())
+        return false;
+    page_cache_note_fault(size);
+    return cut_from(&region_zone.dirty, span, size, BLOCK_UNIT, dirty);
+}
+
+/* Unlocks. */
 static bool acquire_range(struct span *span, size_t size, size_t alignment, size_t *dirty)
 {
     struct zone *zone = zone_of(span);
@@ -127,7 +137,8 @@ static bool acquire_range(struct span *span, size_t size, size_t alignment, size
     if (needs_record && !free_pages_stock_record())
         return false;
     if (cut_from(&zone->dirty, span, size, alignment, dirty) ||
-        (zone == &mapping_zone && !needs_record && grow_cached_mapping(span, size, dirty)))
+        (!needs_record &&
+         (zone == &mapping_zone ? grow_cached_mapping : cut_from_new_piece)(span, size, dirty)))
         return true;
     while (!cut_from(&zone->clean, span, size, alignment, dirty))
         if (!free_pages_grow(zone, size, alignment) || (needs_record && !free_pages_stock_record()))

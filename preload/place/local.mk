@@ -2,6 +2,7 @@
 settings_sources = $(file_sources) \
 	preload/place/encoding.c preload/place/encoding.h \
 	preload/place/glob.c preload/place/glob.h \
+	preload/place/page_settings.c preload/place/page_settings.h \
 	preload/place/pool.c preload/place/pool.h \
 	preload/place/program.c preload/place/program.h \
 	preload/place/rule_list.c preload/place/rule_list.h \

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "place/page_settings.h"
 #include "place/pool.h"
 #include "place/program.h"
 #include "place/rule_list.h"
@@ -25,13 +26,23 @@ enum variable {
     LIVE,
     RECORD,
     CHECK,
+    DECAY,
+    BACKGROUND,
+    HUGE_PAGES,
     VARIABLE_COUNT
 };
 
 static const char *const variable_names[VARIABLE_COUNT] = {
-    [POLICY] = PREFIX "POLICY", [RULES] = PREFIX "RULES", [RULES_FILE] = PREFIX "RULES_FILE",
-    [STATS] = PREFIX "STATS",   [LIVE] = PREFIX "LIVE",   [RECORD] = PREFIX "RECORD",
+    [POLICY] = PREFIX "POLICY",
+    [RULES] = PREFIX "RULES",
+    [RULES_FILE] = PREFIX "RULES_FILE",
+    [STATS] = PREFIX "STATS",
+    [LIVE] = PREFIX "LIVE",
+    [RECORD] = PREFIX "RECORD",
     [CHECK] = PREFIX "CHECK",
+    [DECAY] = PREFIX "DECAY",
+    [BACKGROUND] = PREFIX "BACKGROUND",
+    [HUGE_PAGES] = PREFIX "HUGE_PAGES",
 };
 
 /* In pairs of off and on. */
@@ -213,6 +224,12 @@ static bool read_variable(struct settings *settings, struct rule_list *list, enu
         return read_live(settings, value_of(entry), cause);
     case RECORD:
         return settings->is_recorded = read_live(settings, value_of(entry), cause);
+    case DECAY:
+        return decay_parse(value_of(entry), &settings->decay, cause);
+    case BACKGROUND:
+        return read_switch(&settings->background, value_of(entry), cause);
+    case HUGE_PAGES:
+        return read_switch(&settings->huge_pages, value_of(entry), cause);
     default:
         return read_switch(&settings->check, value_of(entry), cause);
     }
@@ -253,6 +270,7 @@ void settings_read(struct settings *settings)
             !read_variable(settings, &list, variable, entries[variable], &cause))
             message("%s: %s; ignored", variable_names[variable], cause.text);
     }
+    settings->trim_threshold = trim_threshold_find(process_environment());
     identify_program(settings, &list);
     settings->rules = list.rules;
     settings->rule_count = list.count;

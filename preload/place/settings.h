@@ -2,6 +2,7 @@
 #ifndef MCXT_SETTINGS_H
 #define MCXT_SETTINGS_H
 
+#include "pages/decay.h"
 #include "place/rules.h"
 
 struct settings {
@@ -11,7 +12,9 @@ struct settings {
     const char *stats;   /* NULL, "stderr", or an absolute path with {pid} and {exe} still in it */
     const char *live;    /* NULL, or an absolute path */
     const char *program; /* what {exe} stands for */
-    bool check;
+    uint64_t decay;      /* as `time_limit` in pages/decay.h */
+    size_t trim_threshold; /* from glibc's variables; or 0 */
+    bool check, background, huge_pages;
     bool is_recorded; /* `live` is from MCXT_RECORD */
 
     const char *stats_variable; /* "MCXT_STATS=...", as a child process inherits it */
@@ -19,7 +22,8 @@ struct settings {
 };
 
 /* What holds when no variable is set.  Only a variable can make the program's name matter. */
-#define SETTINGS_DEFAULT ((struct settings){.policy = POLICY_AUTO, .program = ""})
+#define SETTINGS_DEFAULT                                                                           \
+    ((struct settings){.policy = POLICY_AUTO, .program = "", .decay = DECAY_ADAPTS})
 
 /*
  * Fills in `settings`, with one line on stderr for each thing that it ignores.  Works from

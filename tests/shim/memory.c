@@ -100,15 +100,19 @@ CASE(an_idle_process_keeps_only_a_small_cache, CONTEXTS)
     }
 }
 
-/* A loop earns a larger cache, but not one as large as it likes. */
-CASE(the_cache_is_bounded_after_a_loop, AUTO)
+/* A loop earns a cache as large as itself, which lasts only while the loop does. */
+CASE(the_cache_goes_when_the_loop_ends, AUTO)
 {
     prepare(MIB / 2);
     for (int round = 0; round < 5; round++) {
         fill_all(blocks, 2 * count, size);
         free_all(blocks, 2 * count);
     }
-    expect_resident_below(baseline + BURST);
+    for (int call = 0; call < 40; call++) {
+        free(filled(64, 1));
+        usleep(50 * 1000);
+    }
+    expect_resident_below(baseline + 2 * MIB);
 }
 
 /* Of the last blocks only, and long enough for the shim to start keeping freed chunks at hand. */

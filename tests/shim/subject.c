@@ -141,7 +141,7 @@ static void use_glibc_blocks(void)
 static void use_over_aligned_blocks(void)
 {
     for (size_t size = 10; size <= 100000; size *= 10)
-        grow_and_free(memalign(MIB, size), size);
+        grow_and_free(memalign(4 * MIB, size), size);
 }
 
 static void *do_nothing(void *nothing)
