@@ -45,6 +45,13 @@ MCXT_FAST bool is_too_aligned(const struct request *request)
            (request->alignment > PAGES_ALIGNMENT_MAX || process_modes() & MODE_CHECK);
 }
 
+/* Between page-aligned chunks a header would take a whole page. */
+MCXT_FAST bool gets_own_pages(enum policy policy, size_t size, size_t alignment)
+{
+    return size > policy_chunk_limit(policy) || alignment > BLOCK_UNIT ||
+           (policy == POLICY_AUTO && (alignment == BLOCK_UNIT || suits_own_pages(size)));
+}
+
 MCXT_FAST struct order place(const struct request *request, size_t size,
                              const struct site_node *site)
 {
@@ -59,10 +66,7 @@ MCXT_FAST struct order place(const struct request *request, size_t size,
     /* A packed slab's chunks are as aligned as their size is. */
     size_t rounded =
         request->alignment > CHUNK_ALIGNMENT ? align_up(size, request->alignment) : size;
-    /* Between page-aligned chunks a header would take a whole page. */
-    if (unlikely(rounded > policy_chunk_limit(placement.policy) ||
-                 request->alignment > BLOCK_UNIT ||
-                 (request->alignment == BLOCK_UNIT && placement.policy == POLICY_AUTO)))
+    if (unlikely(gets_own_pages(placement.policy, rounded, request->alignment)))
         return (struct order){placement.policy, placement.arena, true, size};
 
     size = policy_usable_size(placement.policy, rounded);

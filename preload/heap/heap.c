@@ -132,7 +132,7 @@ static void create_cache(void)
 }
 
 /* The key is set by the first call, so that glibc's frees after the destructors make no cache. */
-static MCXT_SLOW void create_cache_if_due(void)
+MCXT_SLOW void heap_create_cache_if_due(void)
 {
     if (uncached_calls == HAS_EXITED || !has_exit_key || parked_cache || gate_is_inside())
         return;
@@ -185,7 +185,7 @@ void heap_tick(void)
 MCXT_FAST struct thread_cache *enter(void)
 {
     if (unlikely(own_cache == &no_cache))
-        create_cache_if_due();
+        heap_create_cache_if_due();
     return likely(gate_enter()) ? suspend_cache() : NULL;
 }
 
@@ -281,8 +281,8 @@ bool heap_free(void *chunk, size_t usable, struct bin_key key)
 
 bool heap_resize(struct span *span, void *chunk, size_t size)
 {
-    if (!context_method_table[word_method(span->word)]->resize ||
-        size > policy_chunk_limit(span_shard(span)->arena->policy) || !gate_enter())
+    if (!context_method_table[word_method(span->word)]->resize || size > MEDIUM_MAX ||
+        !gate_enter())
         return false;
     bool is_resized = flush_resize(span, chunk, size);
     gate_leave();

@@ -34,6 +34,9 @@ enum heap_result heap_allocate(struct heap_request *request, void **chunk);
 /* For a chunk that has just been given the freed mark.  False if refused. */
 bool heap_free(void *chunk, size_t usable, struct bin_key key);
 
+/* For a thread that has no cache.  It gets one after its first few calls. */
+void heap_create_cache_if_due(void);
+
 /* Reads the clock, and does what is due.  For a thread that has a cache. */
 void heap_tick(void);
 

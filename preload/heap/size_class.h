@@ -50,13 +50,17 @@ static inline size_t class_size(unsigned size_class)
 }
 
 /*
- * The largest chunk that an arena's contexts take: a quarter of their largest block.  A block has
- * room for so few of the largest that a quarter of it goes to waste, so `auto` stops at an eighth.
+ * A block has room for so few of the largest medium chunks that, if they come and go, a quarter of
+ * it is holes.  So `auto` gives them pages of their own too, if rounding to those wastes under 3%.
  */
+static inline bool suits_own_pages(size_t size)
+{
+    return size > MEDIUM_MAX / 2 && align_up(size, BLOCK_UNIT) - size <= size / 32;
+}
+
+/* The largest chunk that an arena's contexts take: a quarter of their largest block. */
 static inline size_t policy_chunk_limit(enum policy policy)
 {
-    if (policy == POLICY_AUTO)
-        return MEDIUM_MAX / 2;
     return policy == POLICY_SLAB || policy == POLICY_BUMP ? SLAB_MAX_PACKED_CHUNK : MEDIUM_MAX;
 }
 

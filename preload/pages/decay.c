@@ -24,6 +24,10 @@
 #define FAULTS_PER_SLACK 8
 #define SLACK_LEAK_DIVISOR 256
 
+/* Growth leaves this part of the ceiling, for the temporaries of the work that is growing the heap.
+ */
+#define SMALL_SLACK_DIVISOR 128
+
 /* About what the holes come to in a first-fit heap that keeps them all, as glibc's does. */
 #define MOST_SLACK_DIVISOR 4
 
@@ -51,21 +55,26 @@ static bool is_climbing_back(const struct decay *decay)
     return decay->time_limit == DECAY_ADAPTS && rise > (decay->ceiling - decay->used) / CLIMB_SLOTS;
 }
 
+static void merge(struct decay_slot *into, const struct decay_slot *slot)
+{
+    into->high = max_size(into->high, slot->high);
+    into->freed += slot->freed;
+    into->drop = max_size(into->drop, slot->drop);
+}
+
 static void close_slot(struct decay *decay)
 {
     struct decay_slot *oldest = &decay->past[COUNT_OF(decay->past) - 1];
-    size_t carried = is_climbing_back(decay) ? oldest->high : 0;
+    struct decay_slot carried = is_climbing_back(decay) ? *oldest : (struct decay_slot){0};
     memmove(decay->past + 1, decay->past, sizeof decay->past - sizeof *decay->past);
-    oldest->high = max_size(oldest->high, carried);
+    merge(oldest, &carried);
     decay->past[0] = decay->current;
-    decay->current = (struct decay_slot){.high = decay->used};
+    decay->current = (struct decay_slot){.high = decay->used, .drop = decay->ceiling - decay->used};
     decay->used_at_slot_start = decay->used;
 
     decay->past_total = (struct decay_slot){0};
-    for (const struct decay_slot *slot = decay->past; slot <= oldest; slot++) {
-        decay->past_total.high = max_size(decay->past_total.high, slot->high);
-        decay->past_total.freed += slot->freed;
-    }
+    for (const struct decay_slot *slot = decay->past; slot <= oldest; slot++)
+        merge(&decay->past_total, slot);
     decay->slack = min_size(decay->slack - decay->slack / SLACK_LEAK_DIVISOR, freed_lately(decay));
 }
 
@@ -90,17 +99,28 @@ static void pass_time(struct decay *decay, uint64_t now)
     decay->last_seen = now;
 }
 
-static void learn_from_faults(struct decay *decay, struct decay_sample sample)
+/* The part of the faults that a larger credit would have saved.  None beyond the deepest drop
+ * would. */
+static size_t avoidable_faults(const struct decay *decay, struct decay_sample sample)
 {
     size_t resident_before = minus(sample.used + sample.kept, sample.faulted);
-    size_t avoidable = min_size(sample.faulted, minus(decay->ceiling, resident_before));
+    size_t deepest = max_size(decay->current.drop, decay->past_total.drop);
+    size_t most = min_size(minus(decay->ceiling, resident_before), minus(deepest, decay->earned));
+    return min_size(sample.faulted, most);
+}
+
+static void learn_from_faults(struct decay *decay, struct decay_sample sample)
+{
+    size_t avoidable = avoidable_faults(decay, sample);
     size_t growth = minus(sample.used, decay->ceiling);
     size_t misfits = minus(sample.faulted - avoidable, growth);
-
     decay->ceiling += growth;
-    decay->earned = min_size(decay->earned + avoidable, decay->ceiling);
-    decay->slack = minus(decay->slack + misfits / FAULTS_PER_SLACK, growth / FAULTS_PER_SLACK);
-    decay->slack = min_size(decay->slack, decay->ceiling / MOST_SLACK_DIVISOR);
+    decay->earned += avoidable;
+
+    size_t slack = decay->slack + misfits / FAULTS_PER_SLACK;
+    slack -=
+        min_size(growth / FAULTS_PER_SLACK, minus(slack, decay->ceiling / SMALL_SLACK_DIVISOR));
+    decay->slack = min_size(slack, decay->ceiling / MOST_SLACK_DIVISOR);
 }
 
 void decay_observe(struct decay *decay, struct decay_sample sample, uint64_t now)
@@ -111,6 +131,7 @@ void decay_observe(struct decay *decay, struct decay_sample sample, uint64_t now
     learn_from_faults(decay, sample);
     decay->current.high = max_size(decay->current.high, sample.used);
     decay->current.freed += minus(decay->used, sample.used);
+    decay->current.drop = max_size(decay->current.drop, decay->ceiling - sample.used);
     decay->used = sample.used;
 }
 

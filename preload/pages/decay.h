@@ -30,6 +30,7 @@
 struct decay_slot {
     size_t high;  /* the most that was in use */
     size_t freed; /* the sum of every fall in that */
+    size_t drop;  /* the furthest that it was below the ceiling */
 };
 
 struct decay {

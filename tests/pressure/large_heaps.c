@@ -107,6 +107,11 @@ CASE(teardown_syscalls, GLIBC | AUTO)
     if (!start_counting_memory_calls())
         skip("needs seccomp notification, to count system calls");
     expect_at_most(calls_to_tear_down(false), 8 * TEARDOWN_MIB, "system calls in order of birth");
+    sleep(2); /* or the second heap would be taken for one that keeps coming back */
+    for (int call = 0; call < 100; call++) {
+        free(filled(64, 1));
+        usleep(10 * 1000);
+    }
     expect_at_most(calls_to_tear_down(true), 64 * TEARDOWN_MIB, "system calls in random order");
 }
 

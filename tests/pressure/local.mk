@@ -1,14 +1,21 @@
-# The cases whose bounds the shim meets, and which `make check` therefore runs.  Each is a script
-# that passes its name to tests/pressure/cases.  With no argument that program runs every case.
+# Each is a script that passes its name to tests/pressure/cases, which with no argument runs them all.
 pressure_tests = \
 	tests/pressure/connection_spike.case \
 	tests/pressure/cross_pool_frees.case \
+	tests/pressure/huge_aligned_tensors.case \
+	tests/pressure/idle_after_spikes.case \
 	tests/pressure/idle_threads_many_sites.case \
+	tests/pressure/large_map_count.case \
+	tests/pressure/medium_churn_faults.case \
+	tests/pressure/paced_requests.case \
 	tests/pressure/per_thread_records.case \
 	tests/pressure/pool_shares_cache.case \
 	tests/pressure/regrowth_stall.case \
+	tests/pressure/scan_batches.case \
 	tests/pressure/sleeping_threads_hold_little.case \
+	tests/pressure/sparse_calloc_128k.case \
 	tests/pressure/task_results_kept.case \
+	tests/pressure/teardown_syscalls.case \
 	tests/pressure/threads_do_not_share_cache_lines.case \
 	tests/pressure/trickle_after_spikes.case \
 	tests/pressure/trim_sleeping_workers.case

@@ -118,6 +118,7 @@ static bool create_thread(void)
 /* Only by a thread with a cache, whose exit will be seen; and not in the child of a vfork(). */
 static MCXT_COLD void start(uintptr_t caller)
 {
+    heap_create_cache_if_due();
     if (!parked_cache || !gate_is_open_to_caller() || os_milliseconds() < next_attempt ||
         !is_safe_caller(caller) || getpid() != own_pid || !change_state(ABSENT, STARTING))
         return;
