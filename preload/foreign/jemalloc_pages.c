@@ -14,13 +14,14 @@
 /* Far below vm.max_map_count, and more than a heap that is not riddled with holes needs. */
 #define RUN_LIMIT 512
 /* Holes this large are few, and their address space matters under `ulimit -v`. */
-#define ALWAYS_UNMAP_BYTES (4 * MIB)
+#define ALWAYS_UNMAP_BYTES (16 * MIB)
 
 /* The block of metadata that jemalloc maps for its second GiB, with room to align it. */
 #define INDEX_BYTES (8 * MIB)
 
 static struct address_set pages;
 static atomic_long runs; /* of neighbouring pages: each costs a kernel mapping */
+static THREAD_LOCAL size_t last_mapped_bytes;
 static pthread_mutex_t writer_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool jemalloc_pages_contain(const void *address)
@@ -60,6 +61,7 @@ void *jemalloc_pages_map(size_t size)
         return NULL;
     }
 
+    last_mapped_bytes = size;
     pthread_mutex_lock(&writer_lock);
     if (address_set_add(&pages, start, size)) {
         runs += 1 - owned_neighbours(start, size);
@@ -91,4 +93,11 @@ bool jemalloc_pages_unmap(void *start, size_t size)
 bool jemalloc_pages_should_unmap(const void *start, size_t size)
 {
     return runs < RUN_LIMIT || size >= ALWAYS_UNMAP_BYTES || owned_neighbours(start, size) < 2;
+}
+
+/* Padding that stays is never used, so it must not outlast a large chunk that is always unmapped.
+ */
+bool jemalloc_pages_should_trim(const void *start, size_t size)
+{
+    return last_mapped_bytes >= ALWAYS_UNMAP_BYTES || jemalloc_pages_should_unmap(start, size);
 }

@@ -12,6 +12,9 @@ bool jemalloc_pages_unmap(void *start, size_t size);
 /* False if the hole is not worth the kernel mapping that it would add. */
 bool jemalloc_pages_should_unmap(const void *start, size_t size);
 
+/* The same for the padding around an aligned part of what this thread has just mapped. */
+bool jemalloc_pages_should_trim(const void *start, size_t size);
+
 /* Takes no lock. */
 bool jemalloc_pages_contain(const void *address);
 

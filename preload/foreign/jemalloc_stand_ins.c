@@ -28,10 +28,13 @@ void *stand_in_mmap(void *address, size_t size, int protection, int flags)
     return start ? start : MAP_FAILED;
 }
 
-/* jemalloc only prints a failure, and the pages are lost to it either way. */
+/*
+ * Whole extents go by way of a hook, so this is for the padding of aligned ones.  jemalloc only
+ * prints a failure, and the pages are lost to it either way.
+ */
 int stand_in_munmap(void *start, size_t size)
 {
-    if (!jemalloc_pages_unmap(start, size))
+    if (!jemalloc_pages_should_trim(start, size) || !jemalloc_pages_unmap(start, size))
         os_discard(start, size);
     return 0;
 }

@@ -10,7 +10,11 @@
 /* Moving a cached run to the front of a new mapping is worth the system call from this size. */
 #define LEAST_MOVED (256 * KIB)
 
+/* Among many mappings each move may leave the kernel two more, until there are few again. */
+#define MOST_MOVES_AMONG_MANY 8192
+
 static struct page_usage peaks;
+static unsigned moves_among_many;
 
 /* For those who look without the lock.  It seldom changes. */
 static _Alignas(CACHE_LINE) _Atomic size_t cut_megabytes;
@@ -234,6 +238,19 @@ static bool has_room_after(const struct span *span, size_t size)
     return (clean ? span_end(clean) : end) >= span->start + size;
 }
 
+/* A copy would take time, and make every page of the chunk resident. */
+static bool may_move_to_grow(size_t size)
+{
+    if (free_pages_may_split(&mapping_zone, 0))
+        moves_among_many = 0;
+    if (may_move(size))
+        return true;
+    if (page_cache_keeps_every_page() || moves_among_many == MOST_MOVES_AMONG_MANY)
+        return false;
+    moves_among_many++;
+    return true;
+}
+
 /* Out of the map meanwhile: once the old range is unmapped, another allocator may hand it out. */
 static bool move_and_grow(struct span *span, size_t size)
 {
@@ -250,7 +267,7 @@ static bool grow(struct span *span, size_t size)
     if (is_grown) {
         extend_into(&zone_of(span)->dirty, span, size);
         page_cache_note_fault(extend_into(&zone_of(span)->clean, span, size));
-    } else if (span->kind == SPAN_MAPPING && may_move(span->size)) {
+    } else if (span->kind == SPAN_MAPPING && may_move_to_grow(span->size)) {
         is_grown = move_and_grow(span, size);
     }
     finish_and_unlock();

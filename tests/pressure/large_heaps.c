@@ -150,3 +150,27 @@ CASE(regrowth_stall, AUTO)
     size_t used = proc_bytes("/proc/self/smaps_rollup", "Referenced:");
     expect_at_most(used / KIB, 16 * KIB, "KiB read or written to allocate 8 MB");
 }
+
+/* The chunks are not touched, so it is only addresses that they take. */
+CASE(aligned_map_count, AUTO | JEMALLOC | CHECKED)
+{
+    static void *chunks[5000];
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    for (size_t alignment = 16 * KIB; alignment <= 4 * MIB; alignment *= 16) {
+        for (size_t i = 0; i < COUNT(chunks); i++)
+            require(posix_memalign(&chunks[i], alignment, 16 * KIB) == 0);
+        expect_at_most(count_mappings(), 1000, "mappings");
+    }
+}
+
+CASE(many_large_chunks_grow_without_a_copy, GLIBC | AUTO)
+{
+    void *previous = NULL;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    for (int i = 0; i < 1000; i++) {
+        void *next = malloc(1100 * KIB);
+        require(next && (!previous || realloc(previous, 2200 * KIB)));
+        previous = next;
+    }
+    expect_resident_at_most(64 * MIB);
+}

@@ -1,11 +1,13 @@
 # Each is a script that passes its name to tests/pressure/cases, which with no argument runs them all.
 pressure_tests = \
+	tests/pressure/aligned_map_count.case \
 	tests/pressure/connection_spike.case \
 	tests/pressure/cross_pool_frees.case \
 	tests/pressure/huge_aligned_tensors.case \
 	tests/pressure/idle_after_spikes.case \
 	tests/pressure/idle_threads_many_sites.case \
 	tests/pressure/large_map_count.case \
+	tests/pressure/many_large_chunks_grow_without_a_copy.case \
 	tests/pressure/medium_churn_faults.case \
 	tests/pressure/paced_requests.case \
 	tests/pressure/per_thread_records.case \
