@@ -13,6 +13,7 @@ failures=0
 # shellcheck disable=SC2034 # The scripts use these.
 {
     types=(aset generation slab bump)
+    page_settings=(MCXT_BACKGROUND=1 MCXT_HUGE_PAGES=1 MCXT_DECAY=0)
     mixed_rules='MCXT_RULES=generation fn=burst_first; bump fn=burst_second arena=second;'
     mixed_rules+='jemalloc size=300..400; system size=500..600; slab size=2K..8K; aset size=..40'
 }

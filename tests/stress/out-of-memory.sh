@@ -6,7 +6,8 @@ source "$(dirname "$0")/common.sh"
 
 limit_kib=65536
 
-for setting in MCXT_POLICY={auto,jemalloc} "${types[@]/#/MCXT_POLICY=}" "$mixed_rules" MCXT_CHECK=1; do
+for setting in MCXT_POLICY={auto,jemalloc} "${types[@]/#/MCXT_POLICY=}" "$mixed_rules" MCXT_CHECK=1 \
+    "${page_settings[@]}"; do
     under_debug_shim "$setting" faults
 done
 for policy in auto jemalloc "${types[@]}"; do

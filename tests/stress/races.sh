@@ -45,7 +45,7 @@ objcopy --keep-global-symbol=main whole
 export TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0'
 
 settings=(MCXT_POLICY={auto,auto} "${types[@]/#/MCXT_POLICY=}" "${mixed_rules/jemalloc/auto}" MCXT_CHECK=1
-    "MCXT_LIVE=$live" "MCXT_STATS=$work/report.json")
+    "MCXT_LIVE=$live" "MCXT_STATS=$work/report.json" "${page_settings[@]}")
 each=$(((${1:-16} + ${#settings[@]} - 1) / ${#settings[@]}))
 seed=${2:-1}
 for setting in "${settings[@]}"; do

@@ -12,7 +12,7 @@ live=$(mktemp -d -p /dev/shm)
 trap 'rm -rf "$report" "$live"' EXIT
 
 settings=(MCXT_POLICY={auto,auto,auto,jemalloc,system} "${types[@]/#/MCXT_POLICY=}"
-    "$mixed_rules" MCXT_CHECK=1 "MCXT_STATS=$report" "MCXT_LIVE=$live")
+    "$mixed_rules" MCXT_CHECK=1 "MCXT_STATS=$report" "MCXT_LIVE=$live" "${page_settings[@]}")
 runs=$((2 * ${#settings[@]}))
 each=$(((${1:-12} + runs - 1) / runs))
 seed=${2:-1}
@@ -21,9 +21,12 @@ for setting in "${settings[@]}"; do
     under_debug_shim "$setting" stress "$each" $((seed++))
 done
 MCXT_LIVE=$live under_shim "$mixed_rules" stress 1 $((seed++))
-under_shim MCXT_POLICY=auto fork_stdio
-for policy in auto "${types[@]}"; do
-    under_debug_shim "MCXT_POLICY=$policy" stalls
+MCXT_BACKGROUND=1 MCXT_HUGE_PAGES=1 under_debug_shim MCXT_DECAY=0 stress 1 $((seed++))
+for setting in MCXT_POLICY=auto "${page_settings[@]}"; do
+    under_shim "$setting" fork_stdio
+done
+for setting in MCXT_POLICY=auto "${types[@]/#/MCXT_POLICY=}" "${page_settings[@]}"; do
+    under_debug_shim "$setting" stalls
 done
 
 echo "== every process removed its live file"
