@@ -7,6 +7,7 @@
 
 #include "base/os.h"
 #include "pages/huge_pages.h"
+#include "pages/page_cache.h"
 
 /* From here on glibc always maps a chunk afresh, so a program may count on paying only for its use.
  */
@@ -48,7 +49,8 @@ void clear_by_page(char *start, size_t size)
 void clear_large(char *start, size_t size)
 {
     char *end = start + size;
-    char *rest = clear_until_sparse(start, end, size >= VAST ? SPARSE_EVIDENCE : PTRDIFF_MAX);
+    bool may_discard = size >= VAST && !page_cache_keeps_every_page();
+    char *rest = clear_until_sparse(start, end, may_discard ? SPARSE_EVIDENCE : PTRDIFF_MAX);
     char *first = (char *)align_up((uintptr_t)rest, os_page_size());
     char *last = (char *)align_down((uintptr_t)end, os_page_size());
     if (first < last && huge_pages_discard(first, (size_t)(last - first))) {

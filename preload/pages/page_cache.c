@@ -105,13 +105,13 @@ void page_cache_start(uint64_t time_limit, size_t floor)
 void page_cache_set_floor(size_t bytes)
 {
     free_pages_lock();
-    decay.floor = bytes;
+    SHARED_STORE(decay.floor, bytes);
     page_cache_update_and_unlock();
 }
 
 bool page_cache_keeps_every_page(void)
 {
-    return decay.floor == PTRDIFF_MAX;
+    return SHARED_LOAD(decay.floor) == PTRDIFF_MAX;
 }
 
 void page_cache_note_fault(size_t bytes)

@@ -16,6 +16,9 @@ void page_cache_start(uint64_t time_limit, size_t floor);
 /* Has the cache keep this much, however the program behaves. */
 void page_cache_set_floor(size_t bytes);
 
+/* MPI libraries ask for this with mallopt(), and then rely on no page ever being given up. */
+bool page_cache_keeps_every_page(void);
+
 /* Takes in what has been counted and the time that has passed, and gives back the runs over. */
 void page_cache_update(void);
 
@@ -44,9 +47,6 @@ void page_cache_note_fault(size_t bytes);
 
 /* A block is being released, with this much of it purged. */
 void page_cache_forget_purge(size_t bytes);
-
-/* MPI libraries ask for this with mallopt(), and then rely on no page ever being given up. */
-bool page_cache_keeps_every_page(void);
 
 /* Every change to the page heap ends here. */
 void page_cache_update_and_unlock(void);

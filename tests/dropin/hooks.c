@@ -176,6 +176,16 @@ CASE(no_page_goes_once_trimming_is_off, GLIBC | CONTEXTS)
     }
 }
 
+CASE(nor_does_one_go_to_be_zeroed, GLIBC | CONTEXTS)
+{
+    require(mallopt(M_TRIM_THRESHOLD, -1) && mallopt(M_MMAP_MAX, 0));
+    patch_libc(note_loss);
+    char *table = filled(40 * MIB, 0);
+    watched[0] = (struct watched){table + 20 * MIB, 0};
+    free(table);
+    require(holds(calloc(1, 40 * MIB), 40 * MIB, 0) && !watched[0].was_reported);
+}
+
 static _Thread_local char *last_record;
 static _Atomic size_t hook_calls;
 
