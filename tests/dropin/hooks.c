@@ -186,6 +186,26 @@ CASE(nor_does_one_go_to_be_zeroed, GLIBC | CONTEXTS)
     require(holds(calloc(1, 40 * MIB), 40 * MIB, 0) && !watched[0].was_reported);
 }
 
+static void use_much_stack(char *start, size_t size)
+{
+    volatile char frame[64 * KIB];
+    for (size_t i = sizeof frame; i > 0; i -= KIB)
+        frame[i - 1] = 1;
+    note_loss(start, size);
+}
+
+/* The tunable stands in for a program's thread-local data, which glibc takes out of each stack. */
+CASE(a_hook_has_room_on_the_background_thread, AUTO, "MCXT_BACKGROUND=1",
+     "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=240000")
+{
+    patch_libc(use_much_stack);
+    fill_all(blocks, 8, 100 * KIB);
+    watched[0] = (struct watched){(char *)blocks[4] + 50 * KIB, 0};
+    free_all(blocks, 8);
+    sleep(2);
+    require(watched[0].was_reported);
+}
+
 static _Thread_local char *last_record;
 static _Atomic size_t hook_calls;
 

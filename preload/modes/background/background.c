@@ -98,7 +98,15 @@ static bool is_safe_caller(uintptr_t caller)
             module != module_at_address((uintptr_t)pthread_create));
 }
 
-/* The thread inherits the mask.  A stack must also hold the program's thread-local data. */
+/* glibc takes the program's thread-local data out of a stack, and only this tells how much. */
+static size_t stack_overhead(const pthread_attr_t *attributes)
+{
+    size_t (*least_stack)(const pthread_attr_t *) =
+        exports_find_from(exports_program(), "__pthread_get_minstack");
+    return least_stack ? least_stack(attributes) : 0;
+}
+
+/* The thread inherits the mask. */
 static bool create_thread(void)
 {
     sigset_t all, saved;
@@ -106,7 +114,7 @@ static bool create_thread(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE + stack_overhead(&attributes));
     int error = pthread_create(&thread, &attributes, work, NULL);
     if (error == EINVAL)
         error = pthread_create(&thread, NULL, work, NULL);
