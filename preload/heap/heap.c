@@ -93,13 +93,15 @@ static void destroy_at_exit(void *unused)
 {
     (void)unused;
     uncached_calls = HAS_EXITED;
-    if ((own_cache == &no_cache && !parked_cache) || !gate_enter_within(GATE_LONG_WAIT_MS))
+    if (own_cache == &no_cache && !parked_cache)
         return;
-    parking_remove();
-    struct thread_cache *cache = suspend_cache();
-    if (cache != &no_cache)
-        destroy_cache(cache);
-    gate_leave();
+    if (gate_enter_within(GATE_LONG_WAIT_MS)) {
+        parking_remove();
+        struct thread_cache *cache = suspend_cache();
+        if (cache != &no_cache)
+            destroy_cache(cache);
+        gate_leave();
+    }
     parking_after_exit();
 }
 

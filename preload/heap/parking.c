@@ -56,6 +56,10 @@ void parking_remove(void)
 
 void parking_after_exit(void)
 {
+    if (parked_cache) {
+        parked_cache = NULL;
+        cache_count--;
+    }
     if (after_last && cache_count == 0)
         after_last();
 }

@@ -35,7 +35,7 @@ MCXT_FAST void parking_park(void)
 
 size_t parking_cache_count(void);
 
-/* For a thread that has removed its cache, and has left the gate. */
+/* For an exiting thread, outside the gate.  A cache that it could not remove stops counting. */
 void parking_after_exit(void);
 
 /* In the child. */

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "../pressure/support.h"
 
@@ -106,6 +107,62 @@ static void end_with_the_last_thread(void)
 CASE(the_thread_does_not_keep_a_process_alive, AUTO, ON)
 {
     run_in_child(end_with_the_last_thread);
+}
+
+static sem_t is_flushing;
+
+/* Runs under the lock of stdio's list, which fork() takes after its handlers. */
+static ssize_t write_slowly(void *cookie, const char *data, size_t size)
+{
+    (void)cookie, (void)data;
+    sem_post(&is_flushing);
+    sleep(4);
+    return (ssize_t)size;
+}
+
+static void *flush_slowly(void *unused)
+{
+    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_slowly});
+    require(stream && fputc('x', stream) != EOF && fflush(NULL) == 0);
+    return unused;
+}
+
+static void do_nothing(void)
+{
+}
+
+static void *fork_slowly(void *unused)
+{
+    sem_wait(&is_flushing);
+    run_in_child(do_nothing);
+    return unused;
+}
+
+static void *end_during_the_fork(void *unused)
+{
+    cycle();
+    spawn(fork_slowly, NULL);
+    spawn(flush_slowly, NULL);
+    usleep(300 * 1000);
+    return unused;
+}
+
+/* With every signal blocked in its only thread, the child could not take an alarm. */
+CASE(nor_if_a_thread_has_ended_during_a_long_fork, AUTO, ON)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        sem_init(&is_flushing, 0, 0);
+        spawn(end_during_the_fork, NULL);
+        pthread_exit(NULL);
+    }
+    for (int waits = 0; waits < 150; waits++) {
+        if (waitpid(child, NULL, WNOHANG) == child)
+            return;
+        usleep(100 * 1000);
+    }
+    kill(child, SIGKILL);
+    finish(CASE_FAILED, "the child has not ended");
 }
 
 static void fill_cache(size_t number)
