@@ -165,6 +165,18 @@ CASE(nor_if_a_thread_has_ended_during_a_long_fork, AUTO, ON)
     finish(CASE_FAILED, "the child has not ended");
 }
 
+/* It is not the first to define free(), as the second of two wrappers is not. */
+CASE(the_thread_is_not_started_from_a_wrapper, AUTO, ON)
+{
+    void *wrapper = load_module("free_wrapper");
+    void (*wrapped_free)(void *) = find_symbol(wrapper, "free");
+    *(void **)find_symbol(wrapper, "next_free") = need_symbol("free");
+    wrapped_free(filled(512 * KIB, 1));
+    require(count_threads() == 1);
+    free(filled(64, 1));
+    require(count_threads() == 2);
+}
+
 static void fill_cache(size_t number)
 {
     churn((unsigned)number, 5000);

@@ -12,3 +12,7 @@ tests_pages_cases_SOURCES = tests/pages/background.c tests/pages/chunks.c tests/
 tests_pages_cases_CFLAGS = $(case_cflags)
 tests_pages_cases_LDFLAGS = $(case_ldflags)
 tests_pages_cases_LDADD = $(case_library)
+
+check_LTLIBRARIES += tests/pages/free_wrapper.la
+tests_pages_free_wrapper_la_SOURCES = tests/pages/free_wrapper.c
+tests_pages_free_wrapper_la_LDFLAGS = $(case_module_flags)

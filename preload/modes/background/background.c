@@ -79,9 +79,10 @@ static const struct link_map *module_at_address(uintptr_t address)
     return loader_find(address, &object) ? object.link_map : NULL;
 }
 
-static const struct link_map *first_to_define(const char *name)
+static bool defines_an_allocator(const struct link_map *module)
 {
-    return module_at_address((uintptr_t)exports_find_from(exports_program(), name));
+    return exports_find(module, "malloc") || exports_find(module, "calloc") ||
+           exports_find(module, "realloc") || exports_find(module, "free");
 }
 
 /*
@@ -92,10 +93,9 @@ static const struct link_map *first_to_define(const char *name)
 static bool is_safe_caller(uintptr_t caller)
 {
     const struct link_map *module = module_at_address(caller);
-    return !module ||
-           (module != exports_libc() && module != exports_loader() && module != exports_shim() &&
-            module != first_to_define("malloc") && module != first_to_define("free") &&
-            module != module_at_address((uintptr_t)pthread_create));
+    return !module || (module != exports_libc() && module != exports_loader() &&
+                       module != exports_shim() && !defines_an_allocator(module) &&
+                       module != module_at_address((uintptr_t)pthread_create));
 }
 
 /* glibc takes the program's thread-local data out of a stack, and only this tells how much. */
