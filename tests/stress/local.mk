@@ -2,7 +2,7 @@ stress_scripts = tests/stress/bounds.sh tests/stress/out-of-memory.sh tests/stre
 	tests/stress/stress.sh
 TESTS += $(stress_scripts)
 EXTRA_DIST += $(stress_scripts) tests/stress/common.sh tests/stress/sanitizer_maps.c \
-	tests/stress/real-programs tests/stress/samples
+	tests/stress/sanitizer_thread.c tests/stress/real-programs tests/stress/samples
 AM_TESTS_ENVIRONMENT += export TEST_CC='$(CC)';
 
 check_PROGRAMS += tests/stress/bounds tests/stress/exhaust \

@@ -23,7 +23,7 @@ if ! echo 'int main(void) { return 0; }' | "${compile[@]}" -xc - -o "$work/probe
 fi
 
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
-sources=("$root"/tests/stress/{stress,batch,sanitizer_maps}.c
+sources=("$root"/tests/stress/{stress,batch,sanitizer_maps,sanitizer_thread}.c
     "$root"/src/{aset,bump_packed,context,generation,slab_packed}.c
     "$root"/preload/{base,pages,site,heap,place,modes/*}/*.c
     "$root"/preload/foreign/{foreign,system,library_jemalloc,jemalloc_absent}.c
@@ -38,6 +38,8 @@ done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_PAGED -
     -I"$root"/{include,src,preload}
 objcopy --redefine-sym syscall=visible_syscall preload-base-os.c.o
 objcopy --redefine-sym os_use_libc=keep_to_syscall preload-api-process.c.o
+objcopy --redefine-sym exports_shim=no_module preload-modes-background-background.c.o
+objcopy --redefine-sym background_after_fork=start_no_thread preload-api-fork.c.o
 ld -r ./*.o -o whole
 objcopy --keep-global-symbol=main whole
 "${compile[@]}" whole -o stress
