@@ -376,3 +376,38 @@ def test_locks_and_shared_writes_are_counted_and_named(tmp_path):
 def test_a_library_without_the_counter_is_a_failure():
     with pytest.raises(BenchError, match="counted nothing"):
         contention.count(["/bin/true"], GLIBC)
+
+
+needs_postgresql = pytest.mark.skipif(
+    not list(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
+    or not Path("/usr/lib/python3/dist-packages/psycopg2").exists(),
+    reason="needs Debian's postgresql and python3-psycopg2",
+)
+
+
+@needs_postgresql
+def test_a_library_and_its_settings_reach_every_idle_backend(tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <string.h>
+        static void *volatile held;
+        static void hold(void) {
+            size_t size = (size_t)atoi(getenv("HELD_MIB")) << 20;
+            held = memset(malloc(size), 1, size);
+        }
+        __attribute__((constructor)) static void start(void) { pthread_atfork(0, 0, hold); }"""
+    library = compiled(tmp_path, source, "-shared", "-fPIC")
+    tmp_path.chmod(0o700)  # out of the server's reach, if this is root
+    holding = Contender("holding", library, {"HELD_MIB": "10", "WORKLOAD_INPUT": "second"})
+    record = subjects.workloads()["idle/postgres-idle"](holding)
+    assert 24 * 10 * MIB < record["settled_kib"] < 450 * MIB
+
+
+@needs_postgresql
+def test_backends_without_the_library_give_no_figure(tmp_path, capfd):
+    (tmp_path / "broken.so").write_text("not a library")
+    broken = Contender("broken", str(tmp_path / "broken.so"), {"WORKLOAD_INPUT": "second"})
+    with pytest.raises(BenchError, match="exit status 1"):
+        subjects.workloads()["idle/postgres-idle"](broken)
+    assert "the backends have not loaded" in capfd.readouterr().err

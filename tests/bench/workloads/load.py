@@ -58,7 +58,7 @@ def read_body(connection):
 
 
 def stop(pid_file):
-    os.kill(int(Path(pid_file).read_text()), signal.SIGTERM)
+    os.kill(int(Path(pid_file).read_text().splitlines()[0]), signal.SIGTERM)
 
 
 def drive_by_lines():
