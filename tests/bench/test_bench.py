@@ -322,6 +322,48 @@ def test_scaling_sets_a_heap_against_a_tenth_of_it(tmp_path):
     assert f"| drop | {many / few:.2f} |" in printed
 
 
+def test_a_chased_heap_settles_at_the_groups_that_stay(tmp_path):
+    source = """
+        #include <malloc.h>
+        #include <time.h>
+        int usleep(unsigned us) {
+            malloc_trim(0);
+            return nanosleep(&(struct timespec){0, us * 1000L}, 0);
+        }"""
+    trimming = Contender("trimming", compiled(tmp_path, source, "-shared", "-fPIC"))
+    record = subjects.chased_heap(960_000)["960000"](trimming)
+    assert record["built_kib"] == pytest.approx(107 * MIB, rel=0.05)
+    assert 3 * MIB < record["settled_kib"] < 12 * MIB
+
+
+def test_the_chase_is_one_cycle_that_jumps_about(tmp_path):
+    source = """
+        #define main chase_main
+        #include "chase.c"
+        #undef main
+        int main(void) {
+            struct object *oldest = build(9000), *at = oldest;
+            long steps = 0, distance = 0;
+            link_at_random(oldest, 9000);
+            do {
+                distance += labs((long)at->next->number - (long)at->number);
+                at = at->next;
+            } while (++steps <= 9000 && at != oldest);
+            printf("%ld %ld", steps, distance / steps);
+        }"""
+    steps, jump = map(int, subprocess.check_output(compiled(tmp_path, source)).split())
+    assert (steps, jump) == (9000, pytest.approx(3000, rel=0.05))
+
+
+def test_chase_sets_times_against_glibc_and_shows_huge_pages():
+    plain = {"build_s": 2, "read_ns": 200, "built_kib": 9 * MIB, "built_huge_kib": 0}
+    plain |= {"settled_kib": MIB, "settled_huge_kib": 0}
+    huge = {**plain, "read_ns": 50, "built_huge_kib": 8 * MIB}
+    report = flat_report("chase", {"1000": {"glibc": plain, "huge": huge}})
+    assert "| Time for a read / glibc | 1.000 | 0.250 |" in report
+    assert "| AnonHugePages, MiB | 0.0 | 8.0 | | Settled RSS, MiB | 1.0 | 1.0 |" in report
+
+
 @pytest.mark.parametrize("pattern", ["containers", "many-to-many", "graphs", "mixed-sizes"])
 def test_more_threads_make_the_same_number_of_calls(pattern):
     program = contention.counting_patterns()

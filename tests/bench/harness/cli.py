@@ -3,6 +3,7 @@
 examples:
   tests/bench/run speed --only tree,strings mcxt=build/libmcxtshim.so
   tests/bench/run latency --objects 100000000 --runs 1 mcxt=build/libmcxtshim.so
+  tests/bench/run chase huge=build/libmcxtshim.so,MCXT_HUGE_PAGES=1
   tests/bench/run contention --only larson,graphs --threads 64
   tests/bench/run scoreboard --peers all --runs 3 --floor --json out.json mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --only bursts --peers none --policies mcxt=build/libmcxtshim.so
@@ -73,6 +74,8 @@ def subjects_of(args: argparse.Namespace) -> subjects.Subjects:
     elif args.command == "scaling":
         sizes = [args.objects // subjects.SCALING_FACTOR, args.objects]
         found = subjects.growing_heaps("mean", sizes)
+    elif args.command == "chase":
+        found = subjects.chased_heap(args.objects)
     elif args.command == "contention":
         found = contention.patterns(args.threads)
     elif args.command == "startup":
@@ -210,6 +213,7 @@ def make_parser() -> argparse.ArgumentParser:
     add_comparing(command("speed", help="time allocation patterns"), runs=5)
     add_growing(command("latency", help="the slowest calls while a heap grows and drops"))
     add_growing(command("scaling", help="the time for a call with ten times the live objects"))
+    add_growing(command("chase", help="random reads in a large heap: what huge pages gain"))
     add_counting(
         command("contention", help="count the locks and shared writes of this tree's shim")
     )

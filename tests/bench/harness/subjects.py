@@ -42,16 +42,24 @@ def speed_patterns() -> Subjects:
     }
 
 
-def growing_heaps(mode: str, sizes: list[int]) -> Subjects:
-    """Each is named by its number of objects. tools/growth.c describes the modes."""
-    program = built("growth", "-fno-builtin")
+def heaps(command: list[str], sizes: list[int]) -> Subjects:
+    """Each is named by its number of objects, which is the command's last argument."""
 
     def run(objects: int, contender: Contender) -> Record | None:
         timeout_s = TIMEOUT_S + objects / SLOWEST_OBJECTS_PER_S
         env = contender.environment("LD_PRELOAD")
-        return read_record([program, mode, str(objects)], env, timeout_s)
+        return read_record([*command, str(objects)], env, timeout_s)
 
     return {str(objects): partial(run, objects) for objects in sizes}
+
+
+def growing_heaps(mode: str, sizes: list[int]) -> Subjects:
+    """tools/growth.c describes the modes."""
+    return heaps([built("growth", "-fno-builtin"), mode], sizes)
+
+
+def chased_heap(objects: int) -> Subjects:
+    return heaps([built("chase", "-fno-builtin")], [objects])
 
 
 def start_up() -> Subjects:

@@ -47,6 +47,16 @@ SCOREBOARD = [
     Figure("cpu_s", "CPU", "s", 1, 2),
     FAULTS,
 ]
+CHASE_TIMES = [
+    Figure("build_s", "Time to build", "s", 1, 3),
+    Figure("read_ns", "Time for a read", "ns", 1, 1),
+]
+CHASE_SIZES = [
+    memory_figure("built_kib", "RSS"),
+    memory_figure("built_huge_kib", "AnonHugePages"),
+    SETTLED,
+    memory_figure("settled_huge_kib", "Settled AnonHugePages"),
+]
 
 
 def markdown(lines: Lines) -> str:
@@ -193,6 +203,20 @@ def quotient(above: Row, below: Row, name: str) -> str:
     return f"{above[name] / below[name]:.2f}" if name in above and below.get(name) else "-"
 
 
+def chase_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    names = results.contenders
+    [objects] = results.runs
+    lines = [[f"A heap of {int(objects):,} objects", *names]]
+    for figure in CHASE_TIMES:
+        row = grid_of(results, figure.key, pick)[objects]
+        lines.append([f"{figure.title}, {figure.unit}", *figure.cells(row, names)])
+        lines.append([f"{figure.title} / glibc", *against_glibc([row], names)])
+    for figure in CHASE_SIZES:
+        row = grid_of(results, figure.key, median)[objects]
+        lines.append([f"{figure.title}, {figure.unit}", *figure.cells(row, names)])
+    yield lines
+
+
 def contention_cells(record: Record) -> list[str]:
     def rate(count: int) -> str:
         return f"{1000 * count / record['calls']:.2f}"
@@ -307,6 +331,7 @@ TABLES: dict[str, Callable[[Results, Pick], Iterator[Lines]]] = {
     "speed": speed_tables,
     "latency": latency_tables,
     "scaling": scaling_tables,
+    "chase": chase_tables,
     "contention": contention_tables,
     "startup": startup_tables,
     "scoreboard": scoreboard_tables,
