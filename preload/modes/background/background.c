@@ -93,9 +93,9 @@ static bool defines_an_allocator(const struct link_map *module)
 static bool is_safe_caller(uintptr_t caller)
 {
     const struct link_map *module = module_at_address(caller);
-    return !module || (module != exports_libc() && module != exports_loader() &&
-                       module != exports_shim() && !defines_an_allocator(module) &&
-                       module != module_at_address((uintptr_t)pthread_create));
+    return !module ||
+           (module != exports_libc() && module != exports_loader() && module != exports_shim() &&
+            !defines_an_allocator(module) && !exports_find(module, "pthread_create"));
 }
 
 /* glibc takes the program's thread-local data out of a stack, and only this tells how much. */
@@ -144,7 +144,8 @@ static void stop(void)
 {
     uint32_t seen = state;
     do {
-        if (seen != WORKING && seen != ASLEEP)
+        /* The child of a fork that ran no handlers has our state, and not our thread. */
+        if ((seen != WORKING && seen != ASLEEP) || getpid() != own_pid)
             return;
     } while (!atomic_compare_exchange_weak(&state, &seen, STOPPING));
     int cancel_state;
