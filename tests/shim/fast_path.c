@@ -4,6 +4,8 @@
  */
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <ucontext.h>
 
 #include "../dropin/cases.h"
@@ -14,6 +16,16 @@
 
 static volatile bool is_stepping;
 static volatile unsigned steps, costly_steps;
+
+/* Stepping is so slow that the heap's timed work would be due at every call.  So time stands still.
+ */
+VISIBLE int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    static _Thread_local struct timespec last;
+    int result = is_stepping ? 0 : (int)syscall(SYS_clock_gettime, clock, &last);
+    *time = last;
+    return result;
+}
 
 static bool is_costly(const unsigned char *code)
 {
