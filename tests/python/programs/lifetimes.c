@@ -85,7 +85,8 @@ static void free_most(struct group *groups, unsigned seed)
     }
 }
 
-static void *burst(void *unused)
+/* Threads meet at the barrier, or the peak would depend on which of them got ahead. */
+static void *burst(void *barrier)
 {
     size_t size = sizeof(struct group) * 2 * ORDERS;
     struct group *orders =
@@ -100,17 +101,21 @@ static void *burst(void *unused)
         if (i % ORDERS_PER_LOG_LINE == 0)
             new_log_line(); /* NOLINT(*.Malloc): it is meant to stay */
     }
+    if (barrier)
+        pthread_barrier_wait(barrier);
     free_most(orders, 1);
     free_most(tickets, 2);
     munmap(orders, size);
-    return unused;
+    return NULL;
 }
 
 static void run_threads(void)
 {
     pthread_t threads[2];
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
     for (size_t i = 0; i < 2; i++)
-        pthread_create(&threads[i], NULL, burst, NULL);
+        pthread_create(&threads[i], NULL, burst, &barrier);
     for (size_t i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
 }
