@@ -166,6 +166,8 @@ class Driver:
         doing, tree = DOING[self._phase], self._watch.tree
         self._watch.step(doing)
         self._workers.observe(tree.members)
+        if self._workers.crash and tree.status == 0:
+            self._watch.step(doing)  # It may be the main process, which died after that step.
         error = EarlyExitError if tree.status >= 0 and not self.phases else ServiceError
         if tree.status != 0:
             raise error(f"{ending(tree.status)} while {doing}")
