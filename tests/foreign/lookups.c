@@ -159,6 +159,8 @@ CASE(threads_race_to_the_first_dlopen, SERVED)
 
 CASE(from_an_ifunc_resolver, ALWAYS)
 {
+    if (!__GLIBC_PREREQ(2, 34))
+        skip("this dlsym() allocates, and the shim is not relocated by then");
     require(neighbour_resolver_found());
 }
 

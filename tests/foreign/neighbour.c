@@ -22,7 +22,8 @@ static bool no(void)
 /* The loader runs this as it relocates the library, which is before it relocates the shim. */
 __attribute__((used)) static __typeof__(yes) *resolve(void)
 {
-    bool found = dlsym(RTLD_DEFAULT, "getpid") && dlvsym(RTLD_DEFAULT, "getpid", FIRST_VERSION);
+    bool found = __GLIBC_PREREQ(2, 34) && dlsym(RTLD_DEFAULT, "getpid") &&
+                 dlvsym(RTLD_DEFAULT, "getpid", FIRST_VERSION);
     return found ? yes : no;
 }
 
