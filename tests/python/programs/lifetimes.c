@@ -85,7 +85,25 @@ static void free_most(struct group *groups, unsigned seed)
     }
 }
 
-/* Threads meet at the barrier, or the peak would depend on which of them got ahead. */
+/* Or the peak would depend on which burst got ahead, and on when the processes were sampled. */
+static void hold_the_peak(pthread_barrier_t *barrier)
+{
+    pthread_barrier_wait(barrier);
+    usleep(100 * 1000);
+}
+
+/* For two threads, or two forked workers. */
+static pthread_barrier_t *new_barrier(void)
+{
+    pthread_barrier_t *barrier =
+        mmap(NULL, sizeof *barrier, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_t attributes;
+    pthread_barrierattr_init(&attributes);
+    pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(barrier, &attributes, 2);
+    return barrier;
+}
+
 static void *burst(void *barrier)
 {
     size_t size = sizeof(struct group) * 2 * ORDERS;
@@ -102,7 +120,7 @@ static void *burst(void *barrier)
             new_log_line(); /* NOLINT(*.Malloc): it is meant to stay */
     }
     if (barrier)
-        pthread_barrier_wait(barrier);
+        hold_the_peak(barrier);
     free_most(orders, 1);
     free_most(tickets, 2);
     munmap(orders, size);
@@ -112,10 +130,9 @@ static void *burst(void *barrier)
 static void run_threads(void)
 {
     pthread_t threads[2];
-    pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_barrier_t *barrier = new_barrier();
     for (size_t i = 0; i < 2; i++)
-        pthread_create(&threads[i], NULL, burst, &barrier);
+        pthread_create(&threads[i], NULL, burst, barrier);
     for (size_t i = 0; i < 2; i++)
         pthread_join(threads[i], NULL);
 }
@@ -125,13 +142,14 @@ static void run_workers(void)
 {
     int done[2], parent[2];
     char byte;
+    pthread_barrier_t *barrier = new_barrier();
     if (pipe(done) != 0 || pipe(parent) != 0)
         abort();
     for (size_t i = 0; i < 2; i++) {
         if (fork() != 0)
             continue;
         close(parent[1]);
-        burst(NULL);
+        burst(barrier);
         close(done[1]);
         _exit((int)read(parent[0], &byte, 1));
     }
