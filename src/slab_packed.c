@@ -69,6 +69,13 @@ static void *slab_alloc_current(struct mcxt_context *context, size_t size, size_
     return batch.chunks[0];
 }
 
+static bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
+{
+    uintptr_t address = offset;
+    slab_mark_vacant(base, word, NULL, &address, &address + 1);
+    return slab_count_vacated(base, word_value(word));
+}
+
 static size_t slab_count_live(const struct block *base)
 {
     const struct packed_slab_block *block = (const struct packed_slab_block *)base;

@@ -58,8 +58,7 @@ MCXT_FAST uint32_t slab_index(uint32_t offset, uint32_t reciprocal)
     return (uint32_t)((uint64_t)offset * reciprocal >> 32);
 }
 
-/* Two of the methods, for a caller that wants them inline. */
-
+/* The method, for a caller that wants it inline. */
 MCXT_FAST struct chunk_info slab_inspect(const struct block *base, uint64_t word, uint32_t offset)
 {
     const struct packed_slab_block *block = (const struct packed_slab_block *)base;
@@ -71,14 +70,31 @@ MCXT_FAST struct chunk_info slab_inspect(const struct block *base, uint64_t word
     return (struct chunk_info){CHUNK_IS_LIVE, word_value(word)};
 }
 
-MCXT_FAST bool slab_vacate(struct block *base, uint64_t word, uint32_t offset)
+/*
+ * The first half of `vacate`, for the addresses of some chunks of the block whose data is at
+ * `start`.  Returns NULL, or the first that is not a live chunk's.
+ */
+MCXT_FAST const uintptr_t *slab_mark_vacant(struct block *base, uint64_t word, const char *start,
+                                            const uintptr_t *chunk, const uintptr_t *end)
 {
     struct packed_slab_block *block = (struct packed_slab_block *)base;
-    uint32_t index = slab_index(offset, word_distance(word));
-    uint32_t live = base->live - word_value(word);
-    SHARED_STORE(block->vacant[index / 64], block->vacant[index / 64] | (uint64_t)1 << index % 64);
+    size_t capacity = block->capacity;
+    for (; chunk < end; chunk++) {
+        size_t index = slab_index((uint32_t)(*chunk - (uintptr_t)start), word_distance(word));
+        if (unlikely(index >= capacity || block->vacant[index / 64] >> index % 64 & 1))
+            return chunk;
+        SHARED_STORE(block->vacant[index / 64],
+                     block->vacant[index / 64] | (uint64_t)1 << index % 64);
+    }
+    return NULL;
+}
+
+/* The second half, once for them all.  True if the block must change lists. */
+MCXT_FAST bool slab_count_vacated(struct block *base, uint32_t bytes)
+{
+    uint32_t live = base->live - bytes;
     block_set_live(base, live);
-    return (int32_t)live <= block->threshold;
+    return (int32_t)live <= ((struct packed_slab_block *)base)->threshold;
 }
 
 #endif

@@ -157,7 +157,7 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     struct order order = place(request, max_size(size, 1), site);
     void *chunk = NULL;
     if (likely(!policy_is_foreign(order.policy) && !order.is_large))
-        chunk = cache_take(own_cache, order.arena, order.size, request->alignment);
+        chunk = cache_take(own_cache, key_of_arena(order.arena), order.size, request->alignment);
     if (likely(chunk))
         return request->zeroed ? clear_used(chunk, size) : chunk;
 
@@ -165,6 +165,28 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     struct request missed_request = *request;
     struct order missed_order = order;
     return obtain(&missed_request, &missed_order);
+}
+
+static MCXT_SLOW void *take_cached_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    size_t usable = align_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT) - CHUNK_HEADER;
+    if (usable <= SMALL_MAX)
+        __builtin_unreachable();
+    return auto_take_cached(own_cache, usable, (struct frame){pc, sp, fp});
+}
+
+/* A short cut through those steps, for a hit in the thread cache when all is left to `auto`. */
+MCXT_FAST void *take_cached(size_t size, struct frame frame)
+{
+    if (unlikely(process.settings.policy != POLICY_AUTO))
+        return NULL;
+    if (likely(size - 1 < SMALL_MAX))
+        return process.ruled_groups[small_class(size)]
+                   ? NULL
+                   : auto_take_cached(own_cache, align_up(size, CHUNK_ALIGNMENT), frame);
+    if (size - 1 >= CACHED_MAX || process.ruled_groups[0])
+        return NULL;
+    return take_cached_medium(size, frame.pc, frame.sp, frame.fp);
 }
 
 MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
@@ -228,9 +250,15 @@ static MCXT_SLOW void *allocate_size_with_modes(size_t size, uintptr_t pc, uintp
     return allocate_request(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
 }
 
+static MCXT_SLOW void *allocate_size_slowly(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+}
+
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     if (unlikely(process_modes()))
         return allocate_size_with_modes(size, pc, sp, fp);
-    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+    void *chunk = take_cached(size, (struct frame){pc, sp, fp});
+    return likely(chunk) ? chunk : allocate_size_slowly(size, pc, sp, fp);
 }

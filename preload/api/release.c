@@ -46,10 +46,9 @@ MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk
     struct bin_key key = cache_key_for_free(
         cache, span_shard(span)->arena,
         context_method_table[word_method(span->word)]->keeps_birth_order, usable);
-    struct bin *bin =
-        bin_key_is_cached(key, usable) ? cache_find_bin(cache, key.arena, key.size_bin) : NULL;
+    struct bin *bin = bin_key_is_cached(key, usable) ? cache_find_bin(cache, key) : NULL;
     set_freed_mark(chunk);
-    if (likely(bin && bin->count < bin->capacity)) {
+    if (likely(bin && !bin_is_full(bin))) {
         bin_push(bin, slot_make(chunk, usable));
         heap_count_frees(cache, 1);
         return CACHED;

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "heap/block.h"
 #include "heap/flush.h"
 #include "pages/meta.h"
 
@@ -27,6 +28,9 @@
  */
 #define SCATTERED_CAPACITY 16
 
+/* Where chunks go both ways: room for a batch in each direction. */
+#define SMALL_CAPACITY (2 * BATCH_MAX)
+
 /* Medium chunks come one at a time, so a deep bin saves little. */
 #define MEDIUM_CAPACITY 16
 
@@ -34,7 +38,7 @@
 #define LEAST_SLOTS_LOG2 3
 
 /* Halving every bin costs about as much as this many misses. */
-#define DENIALS_PER_HALVING 256
+#define DENIALS_PER_HALVING 1024
 
 /* A busy bin soon wants its records back, and those come from a pool that threads share. */
 #define HALVINGS_PER_SHRINK 16
@@ -72,31 +76,47 @@ static size_t slot_cost(const struct bin *bin)
 
 static void set_slot_cost(struct thread_cache *cache, struct bin *bin, size_t cost)
 {
-    size_t others = cache->cost - bin->capacity * slot_cost(bin);
+    size_t others = cache->cost - bin_capacity(bin) * slot_cost(bin);
     bin->slot_cost = (uint16_t)(max_size(cost, LEAST_SLOT_COST) / CHUNK_ALIGNMENT);
-    set_cost(cache, others + bin->capacity * slot_cost(bin));
+    set_cost(cache, others + bin_capacity(bin) * slot_cost(bin));
 }
 
-static void flush(struct thread_cache *cache, void **chunks, unsigned count)
+static void note_emptied(struct thread_cache *cache, size_t bytes)
 {
-    size_t emptied = flush_chunks(chunks, count);
-    cache->emptied_bytes += emptied;
-    if (emptied)
+    cache->emptied_bytes += bytes;
+    if (bytes)
         cache_tick_soon(cache);
+}
+
+static void forget_oldest(struct bin *bin, unsigned count)
+{
+    bin->top -= count;
+    if (bin->top > bin->slots)
+        memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof *bin->slots);
 }
 
 /* Gives back the `count` chunks that have been in the bin longest. */
 static void flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned count)
 {
-    if (count == 0)
-        return;
-    void *chunks[BATCH_MAX];
-    for (unsigned i = 0; i < count; i++)
-        chunks[i] = (void *)(bin->slots[i] & SLOT_ADDRESS_MASK);
-    bin->count = (uint16_t)(bin->count - count);
-    if (bin->count > 0)
-        memmove(bin->slots, bin->slots + count, bin->count * sizeof *bin->slots);
-    flush(cache, chunks, count);
+    struct run runs[BATCH_MAX];
+    for (unsigned part; (part = (unsigned)min_size(count, BATCH_MAX)) > 0; count -= part) {
+        note_emptied(cache, flush_runs(runs, flush_find_runs(bin->slots, part, runs)));
+        forget_oldest(bin, part);
+    }
+}
+
+/* `slots` may be NULL, for a bin with no room. */
+static void set_slots(struct bin *bin, uintptr_t *slots, unsigned log2)
+{
+    uintptr_t *old = bin->slots;
+    bin->top = slots ? slots + bin_count(bin) : NULL;
+    bin->limit = slots ? slots + bin_capacity(bin) : NULL;
+    bin->slots = slots;
+    bin->slots_log2 = (uint8_t)log2;
+    if (bin->floor != INLINE_MALLOC_OFF)
+        bin->floor = (uintptr_t)slots;
+    if (old)
+        meta_free(old);
 }
 
 /* False if there is no memory for them. */
@@ -105,12 +125,9 @@ static bool replace_slots(struct bin *bin, unsigned log2)
     uintptr_t *slots = meta_alloc(sizeof *slots << log2);
     if (!slots)
         return false;
-    if (bin->slots) {
-        memcpy(slots, bin->slots, bin->count * sizeof *slots);
-        meta_free(bin->slots);
-    }
-    bin->slots = slots;
-    bin->slots_log2 = (uint8_t)log2;
+    if (bin->slots)
+        memcpy(slots, bin->slots, bin_count(bin) * sizeof *slots);
+    set_slots(bin, slots, log2);
     return true;
 }
 
@@ -121,12 +138,13 @@ static unsigned slots_log2_for(unsigned capacity)
 
 static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned capacity)
 {
-    flush_oldest(cache, bin, bin->count - (unsigned)min_size(bin->count, capacity));
+    flush_oldest(cache, bin, bin_count(bin) - (unsigned)min_size(bin_count(bin), capacity));
     unsigned log2 = slots_log2_for(capacity);
     if (capacity > 0 && log2 > bin->slots_log2 && !replace_slots(bin, log2))
         return;
-    set_cost(cache, cache->cost - bin->capacity * slot_cost(bin) + capacity * slot_cost(bin));
-    bin->capacity = (uint16_t)capacity;
+    set_cost(cache, cache->cost - bin_capacity(bin) * slot_cost(bin) + capacity * slot_cost(bin));
+    if (bin->slots)
+        bin->limit = bin->slots + capacity;
 }
 
 /*
@@ -144,12 +162,12 @@ static bool can_afford(struct thread_cache *cache, size_t cost, bool is_for_star
 /* By a quarter, so that a bin takes some 300 calls to reach its full size. */
 static void grow(struct thread_cache *cache, struct bin *bin, unsigned least_step, unsigned most)
 {
-    if (bin->capacity >= most)
+    if (bin_capacity(bin) >= most)
         return;
     unsigned step =
-        (unsigned)min_size(max_size(bin->capacity / 4U, least_step), most - bin->capacity);
-    if (can_afford(cache, step * slot_cost(bin), bin->capacity < least_step))
-        set_capacity(cache, bin, bin->capacity + step);
+        (unsigned)min_size(max_size(bin_capacity(bin) / 4U, least_step), most - bin_capacity(bin));
+    if (can_afford(cache, step * slot_cost(bin), bin_capacity(bin) < least_step))
+        set_capacity(cache, bin, bin_capacity(bin) + step);
 }
 
 void cache_init(struct thread_cache *cache, const bool is_ruled[1 + SMALL_CLASSES])
@@ -158,7 +176,7 @@ void cache_init(struct thread_cache *cache, const bool is_ruled[1 + SMALL_CLASSE
     for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
         cache->small[size_class] = (struct bin){
             .floor = is_ruled[size_class] ? INLINE_MALLOC_OFF : 0,
-            .reciprocal = slab_reciprocal(class_size(size_class)),
+            .reciprocal = bin_reciprocal(class_size(size_class)),
             .size_bin = (uint8_t)size_class,
         };
 }
@@ -170,9 +188,9 @@ static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key
     struct hashed_bin *hashed = cache->buckets ? meta_alloc(sizeof *hashed) : NULL;
     if (!hashed)
         return NULL;
-    struct hashed_bin **bucket = &cache->buckets[bucket_of(key.arena, key.size_bin)];
+    struct hashed_bin **bucket = &cache->buckets[bucket_of(key)];
     hashed->bin.size_bin = (uint8_t)key.size_bin;
-    hashed->arena = key.arena;
+    hashed->key = key.arena + key.size_bin;
     hashed->next = *bucket;
     *bucket = hashed;
     set_cost(cache, cache->cost + LEAST_SLOT_COST);
@@ -182,7 +200,7 @@ static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key
 static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **link)
 {
     struct hashed_bin *hashed = *link;
-    MCXT_ASSERT(hashed->bin.capacity == 0 && hashed->bin.count == 0);
+    MCXT_ASSERT(bin_capacity(&hashed->bin) == 0);
     *link = hashed->next;
     if (hashed->bin.slots)
         meta_free(hashed->bin.slots);
@@ -209,7 +227,7 @@ static void visit_bins(struct thread_cache *cache,
 
 static bool flush_bin(struct thread_cache *cache, struct bin *bin)
 {
-    flush_oldest(cache, bin, bin->count);
+    flush_oldest(cache, bin, bin_count(bin));
     return false;
 }
 
@@ -222,19 +240,27 @@ static unsigned rest_of_line(const struct bin *bin)
 {
     if (!process_has_threads() || bin->size_bin > SMALL_CLASSES || bin->has_overflowed)
         return 0;
-    uintptr_t next = bin->count ? bin->slots[bin->count - 1] : 0;
+    uintptr_t next = bin_count(bin) ? bin->slots[bin_count(bin) - 1] : 0;
     unsigned count = 0;
     for (; next % CACHE_LINE != 0; next += class_size(bin->size_bin))
-        if (++count > bin->count || bin->slots[bin->count - count] != next)
+        if (++count > bin_count(bin) || bin->slots[bin_count(bin) - count] != next)
             return 0;
     return count;
 }
 
 static bool halve_bin(struct thread_cache *cache, struct bin *bin)
 {
-    flush_oldest(cache, bin, bin->count - rest_of_line(bin));
-    set_capacity(cache, bin, (unsigned)max_size(bin->capacity / 2U, bin->count));
+    flush_oldest(cache, bin, bin_count(bin) - rest_of_line(bin));
+    set_capacity(cache, bin, (unsigned)max_size(bin_capacity(bin) / 2U, bin_count(bin)));
     bin->has_overflowed = false;
+    return false;
+}
+
+/* Makes room in the budget for bins that need it more. */
+static bool trim_bin(struct thread_cache *cache, struct bin *bin)
+{
+    unsigned capacity = bin_capacity(bin);
+    set_capacity(cache, bin, (unsigned)max_size(capacity * 3 / 4, rest_of_line(bin)));
     return false;
 }
 
@@ -242,10 +268,10 @@ static bool halve_bin(struct thread_cache *cache, struct bin *bin)
  */
 static bool shrink_bin(struct thread_cache *cache, struct bin *bin)
 {
-    bool is_unused = bin->capacity == 0 && !bin->has_overflowed;
+    bool is_unused = bin_capacity(bin) == 0 && !bin->has_overflowed;
     halve_bin(cache, bin);
-    if (!is_unused && slots_log2_for(bin->capacity) + 1 < bin->slots_log2)
-        replace_slots(bin, slots_log2_for(bin->capacity));
+    if (!is_unused && slots_log2_for(bin_capacity(bin)) + 1 < bin->slots_log2)
+        replace_slots(bin, slots_log2_for(bin_capacity(bin)));
     return is_unused;
 }
 
@@ -264,10 +290,7 @@ void cache_decay(struct thread_cache *cache)
 static bool empty_bin(struct thread_cache *cache, struct bin *bin)
 {
     set_capacity(cache, bin, 0);
-    if (bin->slots)
-        meta_free(bin->slots);
-    bin->slots = NULL;
-    bin->slots_log2 = 0;
+    set_slots(bin, NULL, 0);
     return true;
 }
 
@@ -287,14 +310,14 @@ static void keep_to_budget(struct thread_cache *cache)
     if (!is_far_over && cache->denials < DENIALS_PER_HALVING)
         return;
     bool shrinks = is_far_over || ++cache->halvings % HALVINGS_PER_SHRINK == 0;
-    visit_bins(cache, shrinks ? shrink_bin : halve_bin);
+    visit_bins(cache, shrinks ? shrink_bin : trim_bin);
     cache->denials = 0;
 }
 
 struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)
 {
     keep_to_budget(cache);
-    struct bin *bin = cache_find_bin(cache, key.arena, key.size_bin);
+    struct bin *bin = cache_find_bin(cache, key);
     return bin || !can_afford(cache, LEAST_SLOT_COST, true) ? bin : add_hashed_bin(cache, key);
 }
 
@@ -319,8 +342,8 @@ void bin_plan_refill(struct thread_cache *cache, struct bin *bin, struct batch *
         return;
 
     /* Where chunks come back, half of the bin is left for them. */
-    grow(cache, bin, BATCH_LINE_CHUNKS, BATCH_MAX);
-    size_t room = bin->capacity - bin->count;
+    grow(cache, bin, BATCH_LINE_CHUNKS, bin->has_overflowed ? SMALL_CAPACITY : BATCH_MAX);
+    size_t room = bin_capacity(bin) - bin_count(bin);
     size_t wanted = bin->has_overflowed ? room / 2 : room;
     batch->most = (unsigned)min_size(room + 1, BATCH_MAX);
     wanted = min_size(wanted, batch->most - min_size(batch->most, BATCH_LINE_CHUNKS));
@@ -330,20 +353,62 @@ void bin_plan_refill(struct thread_cache *cache, struct bin *bin, struct batch *
 /* The last goes in first, so that they come out in order of address. */
 void bin_refill(struct bin *bin, const struct batch *batch)
 {
-    MCXT_ASSERT(bin->count + batch->count - 1 <= bin->capacity);
-    uintptr_t *slot = bin->slots + bin->count;
+    MCXT_ASSERT(bin_count(bin) + batch->count - 1 <= bin_capacity(bin));
+    uintptr_t *slot = bin->top;
     for (unsigned i = batch->count - 1; i > 0; i--)
         *slot++ = (uintptr_t)batch->chunks[i];
-    bin->count = (uint16_t)(bin->count + batch->count - 1);
+    bin->top = slot;
 }
 
-/* Whether most of the bin's chunks have a page to themselves.  Pages are counted by a hash. */
-static bool is_scattered(const struct bin *bin)
+/* Whether most of the chunks have a page to themselves.  Pages are counted by a hash. */
+static bool has_scattered_pages(const uintptr_t *slots, unsigned count)
 {
     uint64_t pages = 0;
-    for (unsigned i = 0; i < bin->count; i++)
-        pages |= (uint64_t)1 << bin->slots[i] / BLOCK_UNIT % 61;
-    return 2 * count_bits(pages) > bin->count;
+    for (unsigned i = 0; i < count; i++)
+        pages |= (uint64_t)1 << (slots[i] / BLOCK_UNIT * UINT64_C(0x9E3779B97F4A7C15) >> 58);
+    return 2 * count_bits(pages) > count;
+}
+
+/* Moves what there is room for into the bin of the run's arena.  True if that was all of it. */
+static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned size_bin)
+{
+    const struct shard *shard = span_is_block(run->span) ? span_shard(run->span) : NULL;
+    struct bin *bin =
+        shard && shard->tags_pages
+            ? cache_find_hashed_bin(cache, (struct bin_key){shard->arena->key, size_bin})
+            : NULL;
+    if (!bin)
+        return false;
+    bin->has_overflowed = true;
+    uintptr_t *top = bin->top;
+    for (; run->count > 0 && top < bin->limit; run->count--)
+        *top++ = *run->slots++;
+    bin->top = top;
+    return run->count == 0;
+}
+
+/*
+ * Empties a small bin, and returns whether it has flushed chunks that were scattered.  While sites
+ * are being kept apart, their temporaries go straight back to them: that saves a lock, and the
+ * chunks are still in the processor's cache.
+ */
+static bool pass_on(struct thread_cache *cache, struct bin *bin)
+{
+    bool is_mixed = bin->reciprocal != 0, is_scattered = false;
+    struct run runs[BATCH_MAX];
+    for (unsigned part; (part = (unsigned)min_size(bin_count(bin), BATCH_MAX)) > 0;) {
+        unsigned count = flush_find_runs(bin->slots, part, runs), left = count;
+        if (is_mixed && cache->walks_left[bin->size_bin]) {
+            left = 0;
+            for (unsigned i = 0; i < count; i++)
+                if (!return_to_site(cache, &runs[i], bin->size_bin))
+                    runs[left++] = runs[i];
+        }
+        is_scattered = 2 * left > part && has_scattered_pages(bin->slots, part);
+        note_emptied(cache, flush_runs(runs, left));
+        forget_oldest(bin, part);
+    }
+    return is_scattered;
 }
 
 /* Chunks are going one way, so the bin is worth no more than the locks that its batches save. */
@@ -351,17 +416,16 @@ static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
 {
     if (usable > SMALL_MAX) {
         flush_bin(cache, bin);
-        set_capacity(cache, bin, bin->capacity / 2U);
+        set_capacity(cache, bin, bin_capacity(bin) / 2U);
         return;
     }
-    bool pins_pages = is_scattered(bin) || (bin->count == 0 && slot_cost(bin) == BLOCK_UNIT);
-    flush_bin(cache, bin);
+    bool pins_pages = bin_count(bin) ? pass_on(cache, bin) : slot_cost(bin) == BLOCK_UNIT;
     bin->floor = INLINE_MALLOC_OFF;
     set_slot_cost(cache, bin, pins_pages ? BLOCK_UNIT : usable);
-    if (pins_pages && bin->capacity > SCATTERED_CAPACITY)
+    if (pins_pages && bin_capacity(bin) > SCATTERED_CAPACITY)
         set_capacity(cache, bin, SCATTERED_CAPACITY);
     else if (cache->cost > budget(cache))
-        set_capacity(cache, bin, bin->capacity / 2U);
+        set_capacity(cache, bin, bin_capacity(bin) / 2U);
     else
         grow(cache, bin, BATCH_LINE_CHUNKS, pins_pages ? SCATTERED_CAPACITY : BATCH_MAX);
 }
@@ -377,19 +441,19 @@ static void make_room(struct thread_cache *cache, struct bin *bin, size_t usable
         return;
     }
     if (usable <= SMALL_MAX)
-        grow(cache, bin, BATCH_LINE_CHUNKS, BATCH_MAX);
-    if (bin->count == bin->capacity)
-        flush_oldest(cache, bin, (bin->count + 1U) / 2);
+        grow(cache, bin, BATCH_LINE_CHUNKS, SMALL_CAPACITY);
+    if (bin_is_full(bin))
+        flush_oldest(cache, bin, (bin_count(bin) + 1U) / 2);
 }
 
 void bin_overflow(struct thread_cache *cache, struct bin *bin, void *chunk, size_t usable)
 {
-    if (bin && bin->count == bin->capacity)
+    if (bin && bin_is_full(bin))
         make_room(cache, bin, usable);
-    if (bin && bin->count < bin->capacity)
+    if (bin && !bin_is_full(bin))
         bin_push(bin, slot_make(chunk, usable));
     else
-        flush(cache, &chunk, 1);
+        note_emptied(cache, flush_chunk(chunk));
     if (cache->emptied_bytes >= EMPTIED_PER_FLUSH)
         cache_flush(cache);
 }

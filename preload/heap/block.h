@@ -58,8 +58,6 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
 MCXT_FAST bool block_vacate(struct span *span, const char *chunk)
 {
     uint32_t offset = (uint32_t)(chunk - span->start);
-    if (likely(word_method(span->word) == METHOD_SLAB))
-        return slab_vacate((struct block *)(span + 1), span->word, offset);
     uint64_t word = block_chunk_word(span, chunk);
     return context_method_table[word_method(word)]->vacate(span_block(span), word, offset);
 }

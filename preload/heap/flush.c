@@ -4,46 +4,92 @@
 #include "heap/freed_mark.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
+#include "heap/thread_cache.h"
 
 /* It is inspected again, in case two threads have freed it at once, or its header has changed. */
-MCXT_FAST size_t free_in_block(struct shard *shard, struct span *span, void *chunk)
+MCXT_FAST bool free_one(struct shard *shard, struct span *span, void *chunk)
 {
-    purge_note_free(shard, block_usable_size(span, chunk));
-    if (!shard->tags_pages)
-        clear_freed_mark(chunk);
-    bool changes_list = block_vacate(span, chunk);
-    if (likely(!changes_list && (int32_t)span_block(span)->live > span->recount_at))
-        return 0;
-    return block_settle(shard, span);
+    purge_note_frees(shard, 1, block_usable_size(span, chunk));
+    clear_freed_mark(chunk);
+    return block_vacate(span, chunk);
 }
 
-MCXT_FAST struct span *span_of_cached(const void *chunk)
+/* The same for chunks that keep their marks.  True if the block must change lists. */
+MCXT_FAST bool free_tagged(struct shard *shard, struct run run)
 {
-    struct span *span = address_map_get(chunk);
-    if (unlikely(!span || !span_is_block(span)))
-        chunk_misused(CHUNK_IS_FREE, chunk);
-    return span;
+    struct block *block = (struct block *)(run.span + 1);
+    uint32_t size = word_value(run.span->word);
+    const uintptr_t *stray =
+        slab_mark_vacant(block, run.span->word, run.span->start, run.slots, run.slots + run.count);
+    if (unlikely(stray))
+        chunk_misused(CHUNK_IS_FREE, slot_chunk(*stray));
+    purge_note_frees(shard, run.count, size);
+    return slab_count_vacated(block, run.count * size) ||
+           (int32_t)block->live <= run.span->recount_at;
 }
 
-size_t flush_chunks(void **chunks, unsigned count)
+static bool free_untagged(struct shard *shard, struct run run)
+{
+    bool changes_list = false;
+    for (unsigned i = 0; i < run.count; i++)
+        changes_list |= free_one(shard, run.span, slot_chunk(run.slots[i]));
+    return changes_list || (int32_t)span_block(run.span)->live <= run.span->recount_at;
+}
+
+/* No span is read, so the cache misses of scattered chunks overlap. */
+unsigned flush_find_runs(const uintptr_t *slots, unsigned count, struct run runs[BATCH_MAX])
+{
+    struct run *run = runs;
+    const struct span *last = NULL;
+    uintptr_t page = 0;
+    for (const uintptr_t *slot = slots; slot < slots + count; slot++) {
+        if ((*slot ^ page) < BLOCK_UNIT)
+            continue;
+        page = *slot;
+        struct span *span = address_map_get(slot_chunk(*slot));
+        if (unlikely(!span))
+            chunk_misused(CHUNK_IS_FREE, slot_chunk(*slot));
+        if (span == last)
+            continue;
+        __builtin_prefetch(&span->shard);
+        __builtin_prefetch((char *)&span->shard + CACHE_LINE);
+        *run++ = (struct run){span, slot, 0};
+        last = span;
+    }
+    const uintptr_t *end = slots + count;
+    for (struct run *later = run; later-- > runs; end = later->slots)
+        later->count = (unsigned)(end - later->slots);
+    return (unsigned)(run - runs);
+}
+
+size_t flush_runs(struct run *runs, unsigned count)
 {
     size_t emptied = 0;
-    while (count > 0) {
-        struct shard *shard = shard_lock_for(span_of_cached(chunks[0]));
-        unsigned others = 0;
-        for (unsigned i = 0; i < count; i++) {
-            struct span *span = span_of_cached(chunks[i]);
-            if (span_shard(span) == shard)
-                emptied += free_in_block(shard, span, chunks[i]);
-            else
-                chunks[others++] = chunks[i];
+    for (unsigned others; count > 0; count = others) {
+        if (unlikely(!span_is_block(runs->span)))
+            chunk_misused(CHUNK_IS_FREE, slot_chunk(*runs->slots));
+        struct shard *shard = shard_lock_for(runs->span);
+        others = 0;
+        for (const struct run *run = runs; run < runs + count; run++) {
+            if (span_shard(run->span) != shard)
+                runs[others++] = *run;
+            else if (likely(shard->tags_pages) ? free_tagged(shard, *run)
+                                               : free_untagged(shard, *run))
+                emptied += block_settle(shard, run->span);
         }
         shard_unlock(shard);
-        count = others;
     }
     if (emptied)
         purge_excess();
     return emptied;
+}
+
+size_t flush_chunk(void *chunk)
+{
+    struct span *span = address_map_get(chunk);
+    if (unlikely(!span))
+        chunk_misused(CHUNK_IS_FREE, chunk);
+    return flush_runs(&(struct run){span, &(uintptr_t){(uintptr_t)chunk}, 1}, 1);
 }
 
 bool flush_resize(struct span *span, void *chunk, size_t size)

@@ -27,7 +27,7 @@ static void tag_page(const struct span *span, uint32_t offset)
     uint64_t secret = freed_mark_secret;
     for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
         *(mark_word *)chunk = secret ^ (uintptr_t)chunk;
-    set_tag(page, small_class(stride), offset % stride);
+    set_tag(page, small_class(stride), stride - (uintptr_t)span->start % stride);
 }
 
 static void untag_page(const struct span *span, uint32_t offset)

@@ -42,6 +42,7 @@
 /* A large cache goes back in smaller steps, so that no call takes long. */
 #define SHORT_PURGE_PERIOD_MS 10
 
+_Static_assert(MAX_SHARDS < UINT16_MAX, "a bin has room for the number of a shard");
 _Static_assert(sizeof(struct thread_cache) <= META_MAX_SIZE, "a cache is one record");
 
 struct thread_cache no_cache;
@@ -171,7 +172,7 @@ void heap_tick(void)
     unsigned period = now - cache->last_tick >= SLOW_TICK_MS ? 1 : 2U * cache->frees_per_tick;
     cache->frees_per_tick = (uint8_t)min_size(
         period, page_cache_is_large() ? MOST_FREES_WHILE_CACHE_IS_LARGE : MOST_FREES_PER_TICK);
-    cache->frees_until_tick = cache->frees_per_tick;
+    cache->frees_until_tick = cache->frees_per_tick - 1;
     cache->last_tick = now;
     bool is_due =
         now >= cache->next_decay || now >= atomic_load_explicit(&next_purge, memory_order_relaxed);
@@ -215,6 +216,14 @@ static void fill_cache_lines(struct batch *batch)
     batch->size = policy_usable_size(common_arena.policy, align_up(batch->size, CACHE_LINE));
 }
 
+/* A thread stays with the sibling that it had last, so that threads which collide move apart. */
+static struct shard *shard_for(const struct bin *bin, struct arena *arena, unsigned size_class)
+{
+    struct shard *last = bin && bin->shard ? shard_at(bin->shard - 1U) : NULL;
+    bool suits = last && last->arena == arena && last->size_class == size_class;
+    return likely(suits) ? last : shard_of_class(arena, size_class);
+}
+
 static void *take_batch(struct thread_cache *cache, struct heap_request *request)
 {
     struct arena *arena = request->arena ? request->arena : &common_arena;
@@ -226,14 +235,12 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
 
     struct bin *bin = NULL;
     if (cache != &no_cache && request->size <= CACHED_MAX)
-        bin = cache_get_bin(cache, (struct bin_key){request->arena, size_bin_of(request->size)});
+        bin = cache_get_bin(
+            cache, (struct bin_key){key_of_arena(request->arena), size_bin_of(request->size)});
     else if (!request->arena && request->size <= SMALL_MAX && request->alignment <= CACHE_LINE)
         fill_cache_lines(batch);
 
-    unsigned size_class = policy_class(arena->policy, batch->size);
-    refill.shard = bin && bin->shard && bin->shard->size_class == size_class
-                       ? bin->shard
-                       : shard_of_class(arena, size_class);
+    refill.shard = shard_for(bin, arena, policy_class(arena->policy, batch->size));
     if (unlikely(!refill.shard))
         return NULL;
     refill.keeps_apart = cache->walks_left[size_group(request->size)] > 0;
@@ -246,10 +253,10 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
     request->grown_bytes = refill.grown_bytes;
     request->held_bytes = refill.held_bytes;
     if (bin) {
-        bin->shard = refill.shard;
+        bin->shard = (uint16_t)(refill.shard->number + 1);
         bin_refill(bin, batch);
         if (bin->reciprocal && !is_ruled_group[bin->size_bin])
-            bin->floor = 0;
+            bin->floor = (uintptr_t)bin->slots;
     }
     void *chunk = clear_freed_mark(batch->chunks[0]);
     if (request->zeroed)
@@ -273,7 +280,7 @@ bool heap_free(void *chunk, size_t usable, struct bin_key key)
     if (unlikely(!cache))
         return false;
     if (cache == &no_cache)
-        flush_chunks(&chunk, 1);
+        flush_chunk(chunk);
     else
         bin_overflow(cache, bin_key_is_cached(key, usable) ? cache_get_bin(cache, key) : NULL,
                      chunk, usable);

@@ -42,7 +42,7 @@ void heap_tick(void);
 
 MCXT_FAST void heap_count_frees(struct thread_cache *cache, int count)
 {
-    if (unlikely((cache->frees_until_tick -= count) <= 0))
+    if (unlikely((cache->frees_until_tick -= count) < 0))
         heap_tick();
 }
 

@@ -37,9 +37,9 @@ void block_hand_over(struct span *span, struct shard *from, struct shard *to);
 #define CREDIT_PER_CALL (28 * KIB)
 #define CREDIT_PER_FREE 384
 
-MCXT_FAST void purge_note_free(struct shard *shard, size_t usable)
+MCXT_FAST void purge_note_frees(struct shard *shard, size_t count, size_t usable)
 {
-    shard->purge_credit += (ptrdiff_t)(usable + CREDIT_PER_FREE);
+    shard->purge_credit += (ptrdiff_t)(count * (usable + CREDIT_PER_FREE));
 }
 
 MCXT_FAST void purge_note_allocations(struct shard *shard, size_t count, size_t usable)

@@ -170,8 +170,8 @@ void refill_take(struct refill *refill)
     refill->held_bytes = shard->context.held_bytes;
     shard_unlock(shard);
 
-    /* On a tagged page the marks are there already. */
-    for (unsigned i = 1; !shard->tags_pages && i < batch->count; i++)
+    /* On a tagged page the marks are there already, but this way the cache misses overlap. */
+    for (unsigned i = 1; i < batch->count; i++)
         set_freed_mark(batch->chunks[i]);
     if (has_new_block)
         purge_for_growth();

@@ -22,6 +22,7 @@
 
 /* Above SMALL_MAX a chunk comes from its request's bin or the next, so it is 3% too large. */
 #define MEDIUM_STEPS_LOG2 4
+#define MEDIUM_REACH 2
 #define FIRST_MEDIUM_BIN (SMALL_CLASSES + 1)
 
 /* Writing a larger chunk takes far longer than getting it from its shard. */
@@ -39,27 +40,36 @@
 /* A bin that has overflowed this many times with no malloc that missed is draining. */
 #define DRAINING_OVERFLOWS 3
 
-#define INLINE_MALLOC_OFF UINT16_MAX
+#define INLINE_MALLOC_OFF UINTPTR_MAX
+
+/* In place of an arena's key. */
+#define MIXED_KEY 0
 
 /* A stack of chunks.  Zeroed, it is one with no room. */
 struct bin {
+    uintptr_t *top;      /* the first slot that is empty */
+    uintptr_t floor;     /* the inline malloc takes while `top` is above this */
+    uintptr_t *limit;    /* of `top` */
+    uint64_t reciprocal; /* of its size class, for the inline free */
     uintptr_t *slots;
-    uint16_t count;
-    uint16_t floor; /* the inline malloc takes while `count` is above this */
-    uint16_t capacity;
-    uint16_t slot_cost;  /* against the thread's budget, in units of CHUNK_ALIGNMENT */
-    uint32_t reciprocal; /* of its size class, for the inline free */
+    uint16_t shard;     /* the number of the one that it was last refilled from, plus 1; or 0 */
+    uint16_t slot_cost; /* against the thread's budget, in units of CHUNK_ALIGNMENT */
     uint8_t size_bin;
     uint8_t slots_log2;  /* of the length of `slots` */
     uint8_t overflows;   /* since the last miss of a malloc */
     bool has_overflowed; /* lately, so chunks are coming back to it */
-    struct shard *shard; /* that it was last refilled from, or NULL */
 };
 
 struct hashed_bin {
     struct bin bin;
-    struct arena *arena; /* NULL in a mixed bin */
+    uint64_t key; /* its arena's, plus its size bin */
     struct hashed_bin *next;
+};
+
+/* Names a bin. */
+struct bin_key {
+    uint64_t arena; /* the arena's key, or MIXED_KEY */
+    unsigned size_bin;
 };
 
 struct thread_cache {
@@ -72,7 +82,7 @@ struct thread_cache {
     uint32_t unsampled_bytes;
 
     /* See heap_tick(). */
-    int32_t frees_until_tick;
+    int32_t frees_until_tick; /* less one */
     uint8_t frees_per_tick;
     uint64_t last_tick, next_decay;
 
@@ -96,21 +106,31 @@ extern MCXT_HIDDEN struct thread_cache no_cache;
 /* The same, for the inline paths.  It is `no_cache` if something has to see every call. */
 extern THREAD_LOCAL struct thread_cache *inline_cache;
 
+MCXT_FAST unsigned bin_count(const struct bin *bin)
+{
+    return (unsigned)(bin->top - bin->slots);
+}
+
+MCXT_FAST unsigned bin_capacity(const struct bin *bin)
+{
+    return (unsigned)(bin->limit - bin->slots);
+}
+
+MCXT_FAST bool bin_is_full(const struct bin *bin)
+{
+    return bin->top == bin->limit;
+}
+
 /* Needs a chunk in the bin. */
 MCXT_FAST void *bin_pop(struct bin *bin, uintptr_t address_mask)
 {
-    unsigned count = bin->count - 1U;
-    void *chunk = (void *)(bin->slots[count] & address_mask);
-    bin->count = (uint16_t)count;
-    return clear_freed_mark(chunk);
+    return clear_freed_mark((void *)(*--bin->top & address_mask));
 }
 
 /* Needs room in the bin, and a chunk that has the freed mark. */
 MCXT_FAST void bin_push(struct bin *bin, uintptr_t slot)
 {
-    unsigned count = bin->count;
-    bin->slots[count] = slot;
-    bin->count = (uint16_t)(count + 1);
+    *bin->top++ = slot;
 }
 
 /* The inline malloc.  False on a miss. */
@@ -118,11 +138,18 @@ MCXT_FAST bool cache_take_small(struct thread_cache *cache, size_t size, void **
 {
     if (unlikely(size > SMALL_MAX))
         return false;
-    struct bin *bin = &cache->small[small_class(size)];
-    if (unlikely(bin->count <= bin->floor))
+    struct bin *bin = (struct bin *)((char *)cache->small + align_up(size, CHUNK_ALIGNMENT) *
+                                                                (sizeof *bin / CHUNK_ALIGNMENT));
+    if (unlikely((uintptr_t)bin->top <= bin->floor))
         return false;
     *chunk = bin_pop(bin, UINTPTR_MAX);
     return true;
+}
+
+/* Exact for every address in the map, and every small size. */
+static inline uint64_t bin_reciprocal(size_t size)
+{
+    return UINT64_MAX / size + 1;
 }
 
 /* The inline free.  False, with nothing changed, on a miss or if the pointer is suspect. */
@@ -132,20 +159,23 @@ MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
     if (unlikely(!leaf))
         return false;
     const struct page_tag *tag = &leaf->tags[address_map_index(pointer)];
-    struct bin *bin = &cache->small[SHARED_LOAD(tag->size_class)];
-    uint32_t offset = (uintptr_t)pointer % BLOCK_UNIT + SHARED_LOAD(tag->phase) * PHASE_UNIT;
-    if (unlikely(bin->count >= bin->capacity || !slab_is_multiple(offset, bin->reciprocal) ||
+    struct bin *bin = &cache->small[tag_size_class(tag)];
+    uintptr_t *top = bin->top;
+    uint64_t multiple = (uintptr_t)pointer + tag_phase(tag) * PHASE_UNIT;
+    if (unlikely(top == bin->limit || multiple * bin->reciprocal >= bin->reciprocal ||
                  has_freed_mark(pointer)))
         return false;
     set_freed_mark(pointer);
-    bin_push(bin, (uintptr_t)pointer);
+    *top = (uintptr_t)pointer;
+    bin->top = top + 1;
     return true;
 }
 
 /* After the thread has emptied pages: the load may be ending, with few calls still to come. */
 MCXT_FAST void cache_tick_soon(struct thread_cache *cache)
 {
-    cache->frees_until_tick = cache->frees_per_tick = 1;
+    cache->frees_per_tick = 1;
+    cache->frees_until_tick = 0;
 }
 
 /* The index into `walks_left`. */
@@ -171,22 +201,31 @@ MCXT_FAST unsigned size_bin_of(size_t usable)
     return FIRST_MEDIUM_BIN + (log2 - highest_bit(SMALL_MAX)) * steps + step;
 }
 
-MCXT_FAST size_t bucket_of(const struct arena *arena, unsigned size_bin)
+MCXT_FAST size_t bucket_of(struct bin_key key)
 {
-    return (((uintptr_t)arena + size_bin) * UINT64_C(0x9E3779B97F4A7C15)) >>
-           (64 - CACHE_BUCKETS_LOG2);
+    return ((key.arena >> (64 - CACHE_BUCKETS_LOG2)) + key.size_bin) % (1U << CACHE_BUCKETS_LOG2);
 }
 
-/* `arena` is NULL for a mixed bin.  NULL if the thread has no such bin. */
-MCXT_FAST struct bin *cache_find_bin(struct thread_cache *cache, const struct arena *arena,
-                                     unsigned size_bin)
+/* For any bin but a small mixed one.  NULL if the thread does not have it. */
+MCXT_FAST struct bin *cache_find_hashed_bin(struct thread_cache *cache, struct bin_key key)
 {
-    if (!arena && size_bin <= SMALL_CLASSES)
-        return &cache->small[size_bin];
-    struct hashed_bin *hashed = cache->buckets ? cache->buckets[bucket_of(arena, size_bin)] : NULL;
-    while (hashed && (hashed->arena != arena || hashed->bin.size_bin != size_bin))
+    struct hashed_bin *hashed = likely(cache->buckets) ? cache->buckets[bucket_of(key)] : NULL;
+    while (hashed && unlikely(hashed->key != key.arena + key.size_bin))
         hashed = hashed->next;
     return (struct bin *)hashed;
+}
+
+MCXT_FAST struct bin *cache_find_bin(struct thread_cache *cache, struct bin_key key)
+{
+    if (key.arena == MIXED_KEY && key.size_bin <= SMALL_CLASSES)
+        return &cache->small[key.size_bin];
+    return cache_find_hashed_bin(cache, key);
+}
+
+/* `arena` is NULL for a mixed bin. */
+MCXT_FAST uint64_t key_of_arena(const struct arena *arena)
+{
+    return arena ? arena->key : MIXED_KEY;
 }
 
 MCXT_FAST uintptr_t slot_make(void *chunk, size_t usable)
@@ -196,35 +235,36 @@ MCXT_FAST uintptr_t slot_make(void *chunk, size_t usable)
 
 #define SLOT_ADDRESS_MASK (((uintptr_t)1 << SLOT_SIZE_SHIFT) - 1)
 
+MCXT_FAST char *slot_chunk(uintptr_t slot)
+{
+    return (char *)(slot & SLOT_ADDRESS_MASK);
+}
+
 /* What a draining bin has comes from pages that are about to be empty, and must not be reused. */
 MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignment)
 {
-    if (bin->count == 0 || bin->overflows >= DRAINING_OVERFLOWS)
+    if (bin->top == bin->slots || bin->overflows >= DRAINING_OVERFLOWS)
         return false;
-    uintptr_t slot = bin->slots[bin->count - 1];
+    uintptr_t slot = bin->top[-1];
     return (usable <= SMALL_MAX || (slot >> SLOT_SIZE_SHIFT) * SLOT_SIZE_UNIT >= usable) &&
            (alignment == CHUNK_ALIGNMENT || slot % alignment == 0);
 }
 
 /* A chunk with at least `usable` bytes, which is what policy_usable_size() gave; or NULL. */
-MCXT_FAST void *cache_take(struct thread_cache *cache, const struct arena *arena, size_t usable,
+MCXT_FAST void *cache_take(struct thread_cache *cache, uint64_t arena_key, size_t usable,
                            size_t alignment)
 {
     if (unlikely(usable > CACHED_MAX))
         return NULL;
-    unsigned size_bin = size_bin_of(usable);
-    struct bin *bin = cache_find_bin(cache, arena, size_bin);
-    if (likely(bin && bin_can_serve(bin, usable, alignment)))
-        return bin_pop(bin, SLOT_ADDRESS_MASK);
-    bin = usable > SMALL_MAX ? cache_find_bin(cache, arena, size_bin + 1) : NULL;
-    return bin && bin_can_serve(bin, usable, alignment) ? bin_pop(bin, SLOT_ADDRESS_MASK) : NULL;
+    struct bin_key key = {arena_key, size_bin_of(usable)};
+    unsigned last = key.size_bin + (usable > SMALL_MAX ? MEDIUM_REACH : 0);
+    for (; key.size_bin <= last; key.size_bin++) {
+        struct bin *bin = cache_find_bin(cache, key);
+        if (likely(bin && bin_can_serve(bin, usable, alignment)))
+            return bin_pop(bin, SLOT_ADDRESS_MASK);
+    }
+    return NULL;
 }
-
-/* Where a freed chunk goes. */
-struct bin_key {
-    struct arena *arena;
-    unsigned size_bin;
-};
 
 /*
  * A small chunk goes to its mixed bin even while sites are being kept apart, as the inline free has
@@ -234,8 +274,8 @@ MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache, st
                                             bool keeps_birth_order, size_t usable)
 {
     if (!arena->rule && (usable <= SMALL_MAX || !cache->walks_left[0]))
-        return (struct bin_key){NULL, size_bin_of(usable)};
-    return (struct bin_key){arena, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
+        return (struct bin_key){MIXED_KEY, size_bin_of(usable)};
+    return (struct bin_key){arena->key, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
 }
 
 MCXT_FAST bool bin_key_is_cached(struct bin_key key, size_t usable)

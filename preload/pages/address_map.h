@@ -24,10 +24,20 @@
  */
 struct page_tag {
     uint8_t size_class; /* 0 if a free must look at the span */
-    uint8_t phase;      /* how far into a chunk the page starts, in units of PHASE_UNIT */
+    uint8_t phase;      /* a chunk's address plus this many PHASE_UNITs is a multiple of its size */
 };
 
 #define PHASE_UNIT 8
+
+MCXT_FAST size_t tag_size_class(const struct page_tag *tag)
+{
+    return SHARED_LOAD(tag->size_class);
+}
+
+MCXT_FAST size_t tag_phase(const struct page_tag *tag)
+{
+    return SHARED_LOAD(tag->phase);
+}
 
 struct map_leaf {
     struct page_tag tags[MAP_LEAF_SLOTS];

@@ -64,25 +64,26 @@ static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
 }
 
 /* Frames are added one at a time because reading unwind tables makes them resident. */
-static struct site_node *add_if_frequent(struct site_node *parent, uintptr_t pc, void *unused)
+static struct site_slot *add_if_frequent(struct site_slot *parent, uintptr_t pc, void *unused)
 {
-    struct site_node spare;
+    struct site_spare spare;
     (void)unused;
-    if (!is_frequent((uintptr_t)parent, pc, SAMPLES_PER_FRAME))
+    if (!is_frequent(parent ? parent->key : 0, pc, SAMPLES_PER_FRAME))
         return NULL;
-    struct site_node *node = site_add(parent, pc, &spare);
-    return node == &spare ? NULL : node;
+    struct site_slot *slot = site_add(parent, pc, &spare);
+    return slot == &spare.slot ? NULL : slot;
 }
 
 /* Needs site_lock.  Generated code has too many addresses to be worth arenas. */
 static void sample(struct frame frame, unsigned size_class)
 {
-    struct site_node *site = site_walk(frame, true, add_if_frequent, NULL);
+    struct site_walk walk = site_walk(frame, WALK_FOR_NODE, add_if_frequent, NULL);
+    struct site_node *site = walk.slot ? walk.slot->node : NULL;
     if (!site || !site->is_last || !site->module ||
         !is_frequent((uintptr_t)site, size_class, SAMPLES_PER_CLASS))
         return;
     struct arena *arena = site->arena;
-    if (!arena && (arena = arena_create(common_arena.policy, 0, NULL))) {
+    if (!arena && (arena = arena_create(common_arena.policy, 0, NULL, walk.key))) {
         arena_add_site(arena, site);
         site->arena = arena;
     }
@@ -119,6 +120,19 @@ static void earn_walks(struct thread_cache *cache, const struct heap_request *re
     cache->walks_left[group] = (uint16_t)min_size(walks, min_size(most, UINT16_MAX));
     if (group && cache->walks_left[group])
         cache_stop_mixing(cache, group);
+}
+
+struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
+                                const struct site_node *site, struct frame frame)
+{
+    uint16_t *walks_left = &cache->walks_left[size_group(usable)];
+    if (*walks_left == 0)
+        return NULL;
+    --*walks_left;
+    uint64_t key = site ? 0 : auto_site_key(frame);
+    struct arena *arena =
+        auto_busy_arena(key ? site_of_key(key) : site, policy_class(common_arena.policy, usable));
+    return arena ? arena : &common_arena;
 }
 
 void auto_note_growth(const struct heap_request *request, struct frame frame)

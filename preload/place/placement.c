@@ -126,7 +126,7 @@ static struct rule_state *arena_state(const struct rule *rule)
 /* This and the next need site_lock. */
 static struct arena *new_arena(const struct rule *rule)
 {
-    return arena_create(rule->policy, (uint32_t)(rule - settings->rules) + 1, rule->arena);
+    return arena_create(rule->policy, (uint32_t)(rule - settings->rules) + 1, rule->arena, 0);
 }
 
 static struct arena *rule_arena(const struct rule *rule)
@@ -249,7 +249,7 @@ static struct placement for_site(const struct site_node *node, struct site_rules
 /* A site that the tree has no room for is matched anew at every call: slow, but right. */
 static MCXT_SLOW struct placement for_new_site(size_t size, struct frame frame)
 {
-    struct site_node spares[SITE_DEPTH];
+    struct site_spare spares[SITE_DEPTH];
     struct site_frames site;
     const struct rule *rule = NULL;
     if (!lock_sites())

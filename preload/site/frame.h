@@ -37,6 +37,8 @@ enum step_flag {
     STEP_LOSES_FP = 1 << 2,
     /* The step may be wrong, so it must read only what is known to be mapped. */
     STEP_UNTRUSTED = 1 << 3,
+    /* There is no way out of this frame, or none is wanted. */
+    STEP_NONE = 1 << 4,
 };
 
 /*
@@ -131,11 +133,8 @@ MCXT_FAST unsigned step_flags(const struct frame_step *step)
     return __atomic_load_n(&step->flags, __ATOMIC_RELAXED);
 }
 
-/*
- * Moves `frame` to its caller's, without calling anything.  False, with `frame` as it was, if
- * that cannot be done or would need a system call: site_step() may then still succeed.
- */
-MCXT_FAST bool frame_step_out(struct frame *frame, const struct frame_step *step)
+/* Moves `frame` to its caller's.  False, with `frame` as it was, if that cannot be done. */
+MCXT_FAST bool frame_step_out(struct frame *frame, const struct frame_step *step, bool may_ask)
 {
     /* Nearly every step is one of the first two, in which the other tests fold away. */
     unsigned flags = step_flags(step);
@@ -143,7 +142,7 @@ MCXT_FAST bool frame_step_out(struct frame *frame, const struct frame_step *step
         return frame_take_step(frame, step, 0, false);
     if (likely(flags == STEP_FROM_FP))
         return frame_take_step(frame, step, STEP_FROM_FP, false);
-    return frame_take_step(frame, step, flags, false);
+    return !(flags & STEP_NONE) && frame_take_step(frame, step, flags, may_ask);
 }
 
 #endif

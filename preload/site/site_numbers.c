@@ -73,7 +73,7 @@ uint32_t site_number(struct site_node *node)
 
 static MCXT_SLOW uint32_t number_new_site(struct frame frame)
 {
-    struct site_node spares[SITE_DEPTH];
+    struct site_spare spares[SITE_DEPTH];
     lock_acquire(&site_lock);
     uint32_t number = site_number(site_resolve(frame, spares));
     lock_release(&site_lock);

@@ -7,7 +7,7 @@
 /* 16 MiB of nodes.  Only rules make a node for every site, and a compiler has a third of this. */
 #define MAX_NODES ((size_t)1 << 18)
 
-#define FIRST_TABLE_SLOTS 256
+#define FIRST_TABLE_SLOTS 128
 
 _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one line");
 
@@ -15,31 +15,44 @@ struct lock site_lock;
 _Atomic uint32_t site_epoch;
 struct code_range site_loader_code;
 
-struct site_table *_Atomic site_table;
+static struct site_slot no_slot;
+
+/* In the order that they are used in.  Each after the first has twice the slots of the last. */
+static struct site_table tables[15] = {{0, &no_slot}};
+const struct site_table *_Atomic site_table = tables;
+
+_Static_assert(FIRST_TABLE_SLOTS << (COUNT_OF(tables) - 2) > 2 * MAX_NODES, "the last has room");
 
 static size_t node_count;
 
-static size_t table_bytes(size_t slots)
+static size_t slot_count(const struct site_table *table)
 {
-    return sizeof(struct site_table) + slots * sizeof(struct site_node *);
+    return table->mask / sizeof *table->slots + 1;
+}
+
+/* The key and the epoch are what let a walk in, so they come last. */
+static void copy_slot(struct site_slot *to, const struct site_slot *from)
+{
+    to->step = from->step;
+    atomic_store_explicit(&to->node, from->node, memory_order_release);
+    atomic_store_explicit(&to->epoch, from->epoch, memory_order_release);
+    atomic_store_explicit(&to->key, from->key, memory_order_release);
 }
 
 static bool make_room(void)
 {
-    struct site_table *old = site_table;
-    if (old && 2 * node_count <= old->mask)
+    const struct site_table *old = site_table;
+    if (2 * (node_count + 1) <= slot_count(old))
         return true;
-    size_t slots = old ? 2 * (old->mask + 1) : FIRST_TABLE_SLOTS;
-    struct site_table *grown = node_count < MAX_NODES ? os_map(table_bytes(slots)) : NULL;
-    if (!grown)
+    size_t count = max_size(2 * slot_count(old), FIRST_TABLE_SLOTS);
+    struct site_slot *slots = node_count < MAX_NODES ? os_map(count * sizeof *slots) : NULL, *to;
+    if (!slots)
         return false;
-    grown->shift = 64 - lowest_bit(slots);
-    grown->mask = slots - 1;
-    for (size_t index = 0; old && index <= old->mask; index++) {
-        struct site_node *node = old->slots[index], *none;
-        if (node)
-            *site_slot(grown, node->parent, node->pc, &none) = node;
-    }
+    struct site_table *grown = &tables[old - tables + 1];
+    *grown = (struct site_table){(count - 1) * sizeof *slots, slots};
+    for (const struct site_slot *slot = old->slots; slot < old->slots + slot_count(old); slot++)
+        if (slot->key && !site_find(*grown, slot->key, &to))
+            copy_slot(to, slot);
     atomic_store_explicit(&site_table, grown, memory_order_release);
     return true;
 }
@@ -57,78 +70,92 @@ static bool watch_loader(void)
     return site_loader_code.size != 0;
 }
 
-/* Whether the node's step can be outdated within an epoch.  A wrong one spoils all that follow. */
+/* A step may be outdated within an epoch, and a wrong one spoils all that follow. */
 static bool may_go_stale(const struct site_node *node)
 {
-    return (node->parent && step_flags(&node->parent->step) & STEP_UNTRUSTED) ||
+    return (node->parent && !node->parent->is_trusted) ||
            !(node->module->is_permanent || watch_loader());
 }
 
 /*
  * Hand-written code at the top of a coroutine's stack can have tables that point past its end.  So
- * no step is trusted until it has led to real code, as this node's just has.
+ * no step is trusted until it has led to real code, as this one just has.  The walk may have come
+ * through an outgrown table, so the slot is looked up again.
  */
-static void trust_step(struct site_node *node)
+static void trust_step(struct site_node *node, uint64_t key)
 {
-    unsigned flags = step_flags(&node->step);
-    if (flags & STEP_UNTRUSTED && !may_go_stale(node))
-        __atomic_store_n(&node->step.flags, flags & ~STEP_UNTRUSTED, __ATOMIC_RELAXED);
+    struct site_slot *slot;
+    if (node->is_trusted || may_go_stale(node))
+        return;
+    node->is_trusted = true;
+    if (site_find(*site_table, key, &slot) && slot->node == node)
+        __atomic_store_n(&slot->step.flags, step_flags(&slot->step) & ~STEP_UNTRUSTED,
+                         __ATOMIC_RELAXED);
 }
 
-static void fill_in(struct site_node *node, struct site_node *parent, uintptr_t pc,
+static void fill_in(struct site_slot *slot, struct site_node *parent, uintptr_t pc,
                     const struct module *module)
 {
-    *node = (struct site_node){.pc = pc, .parent = parent, .module = module, .epoch = site_epoch};
-    if (parent && module)
-        trust_step(parent);
+    struct site_node *node = slot->node;
+    *node = (struct site_node){.pc = pc, .parent = parent, .module = module};
     node->depth = parent ? parent->depth + 1 : 1;
-    node->is_last = !module || node->depth == SITE_DEPTH || !unwind_find_step(pc, &node->step);
-    node->step.flags |= STEP_UNTRUSTED;
+    node->is_last = !module || node->depth == SITE_DEPTH || !unwind_find_step(pc, &slot->step);
+    slot->step.flags |= node->is_last ? STEP_NONE : STEP_UNTRUSTED;
 }
 
-struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_node *spare)
+struct site_slot *site_add(struct site_slot *parent, uintptr_t pc, struct site_spare *spare)
 {
     const struct module *module = module_at(pc - 1);
-    struct site_node *node = NULL;
-    if (site_table)
-        site_slot(site_table, parent, pc, &node);
-    if (node && node->module == module) {
-        node->epoch = site_epoch;
-        return node;
+    struct site_node *callee = parent ? parent->node : NULL;
+    uint64_t key = site_key_add(parent ? parent->key : 0, pc);
+    struct site_slot *slot;
+    if (site_find(*site_table, key, &slot) && slot->node->module == module &&
+        slot->node->parent == callee) {
+        slot->epoch = site_epoch;
+        return slot;
     }
-    node = (!parent || parent->is_cached) && make_room() ? meta_alloc(sizeof *node) : NULL;
-    if (!node) {
-        fill_in(spare, parent, pc, module);
-        return spare;
-    }
-    fill_in(node, parent, pc, module);
+    if (parent && module)
+        trust_step(callee, parent->key);
+
+    struct site_node *node =
+        (!callee || callee->is_cached) && make_room() ? meta_alloc(sizeof *node) : NULL;
+    spare->slot =
+        (struct site_slot){.key = key, .node = node ? node : &spare->node, .epoch = site_epoch};
+    fill_in(&spare->slot, callee, pc, module);
+    if (!node)
+        return &spare->slot;
     node->is_cached = true;
     node_count++;
-    struct site_node *outdated;
-    atomic_store_explicit(site_slot(site_table, parent, pc, &outdated), node, memory_order_release);
-    return node;
+    site_find(*site_table, key, &slot);
+    copy_slot(slot, &spare->slot);
+    return slot;
+}
+
+static struct site_node *last_node(struct site_walk walk)
+{
+    return walk.slot ? atomic_load_explicit(&walk.slot->node, memory_order_acquire) : NULL;
 }
 
 struct site_node *site_lookup(struct frame frame)
 {
-    return site_walk(frame, true, NULL, NULL);
+    return last_node(site_walk(frame, WALK_FOR_NODE, NULL, NULL));
 }
 
-static struct site_node *add_or_use_spare(struct site_node *parent, uintptr_t pc, void *spares)
+static struct site_slot *add_or_use_spare(struct site_slot *parent, uintptr_t pc, void *spares)
 {
-    return site_add(parent, pc, (struct site_node *)spares + (parent ? parent->depth : 0));
+    return site_add(parent, pc, (struct site_spare *)spares + (parent ? parent->node->depth : 0));
 }
 
-struct site_node *site_resolve(struct frame frame, struct site_node spares[SITE_DEPTH])
+struct site_node *site_resolve(struct frame frame, struct site_spare spares[SITE_DEPTH])
 {
-    return site_walk(frame, true, add_or_use_spare, spares);
+    return last_node(site_walk(frame, WALK_FOR_NODE, add_or_use_spare, spares));
 }
 
 static MCXT_SLOW struct site_node *add_site(struct frame frame)
 {
     if (!gate_enter())
         return NULL;
-    struct site_node spares[SITE_DEPTH];
+    struct site_spare spares[SITE_DEPTH];
     lock_acquire(&site_lock);
     struct site_node *site = site_resolve(frame, spares);
     lock_release(&site_lock);
@@ -170,5 +197,5 @@ void site_forget_unloaded(void)
 size_t site_tree_bytes(void)
 {
     const struct site_table *table = atomic_load_explicit(&site_table, memory_order_acquire);
-    return table ? 2 * table_bytes(table->mask + 1) : 0;
+    return 2 * table->mask;
 }

@@ -1,9 +1,10 @@
 /*
  * The call sites seen so far, as a tree of frames with the entry point at its root.
  *
- * A node remembers how to step to the next frame, so a walk reads unwind tables only the
- * first time that it comes a certain way.  Nodes are never freed, and finding one takes no
- * lock.
+ * A node is found by its key, a hash of the return addresses from the root to it.  Its slot in the
+ * table remembers how to step to the next frame, so a walk reads one cache line for each frame, and
+ * unwind tables only the first time that it comes a certain way.  Nodes are never freed, and
+ * finding one takes no lock.
  */
 #ifndef MCXT_SITE_TREE_H
 #define MCXT_SITE_TREE_H
@@ -16,11 +17,10 @@ struct site_node {
     uintptr_t pc;
     struct site_node *parent;    /* the frame that this one called; NULL in the innermost */
     const struct module *module; /* NULL in generated code, which is no part of a site */
-    struct frame_step step;
-    uint8_t depth; /* 1 in the innermost frame */
-    bool is_last;  /* the walk ends here, at SITE_DEPTH or for want of a step */
+    uint8_t depth;               /* 1 in the innermost frame */
+    bool is_last;                /* the walk ends here, at SITE_DEPTH or for want of a step */
+    bool is_trusted;             /* its step has led to real code */
     bool is_cached;
-    _Atomic uint32_t epoch; /* in which `module` was last known to be right */
 
     /* Left to the users of the tree, who set them under site_lock. */
     _Atomic uint32_t ledger_number;
@@ -31,15 +31,27 @@ struct site_node {
 /* Guards changes to the tree, and serialises calls to module.h and symbols.h. */
 extern struct lock site_lock;
 
-/* Open addressing, at most half full.  An outgrown table stays mapped for those still reading. */
-struct site_table {
-    unsigned shift; /* from a hash to an index */
-    size_t mask;
-    struct site_node *_Atomic slots[];
+/* All that a walk reads of a node. */
+struct site_slot {
+    _Atomic uint64_t key; /* 0 if the slot is empty */
+    struct site_node *_Atomic node;
+    struct frame_step step;
+    _Atomic uint32_t epoch; /* in which the node's module was last known to be right */
 };
 
-/* NULL until there is a node. */
-extern MCXT_HIDDEN struct site_table *_Atomic site_table;
+/* Stands in for a frame that the tree has no room for. */
+struct site_spare {
+    struct site_slot slot;
+    struct site_node node;
+};
+
+/* Open addressing, at most half full.  An outgrown table stays mapped for those still reading. */
+struct site_table {
+    size_t mask; /* for an offset in bytes into `slots` */
+    struct site_slot *slots;
+};
+
+extern MCXT_HIDDEN const struct site_table *_Atomic site_table;
 
 /*
  * Goes up when a library has been unloaded, before the loader can put another in its place: what
@@ -47,53 +59,80 @@ extern MCXT_HIDDEN struct site_table *_Atomic site_table;
  */
 extern MCXT_HIDDEN _Atomic uint32_t site_epoch;
 
-/* The slot that has this node, or else the empty one where it would go. */
-MCXT_FAST struct site_node *_Atomic *site_slot(struct site_table *table,
-                                               const struct site_node *parent, uintptr_t pc,
-                                               struct site_node **found)
+/* The root's key is 0.  With a full tree, the odds that two nodes share one are 1 in 500 million.
+ */
+MCXT_FAST uint64_t site_key_add(uint64_t parent_key, uintptr_t pc)
 {
-    size_t index = (pc + (uintptr_t)parent) * UINT64_C(0x9E3779B97F4A7C15) >> table->shift;
-    for (;; index = (index + 1) & table->mask) {
-        *found = atomic_load_explicit(&table->slots[index], memory_order_acquire);
-        if (likely(!*found || ((*found)->pc == pc && (*found)->parent == parent)))
-            return &table->slots[index];
+    return (parent_key + pc) * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+/* True if the table has the key.  If not, `*slot` is where it would go. */
+MCXT_FAST bool site_find(struct site_table table, uint64_t key, struct site_slot **slot)
+{
+    for (size_t offset = key >> 32;; offset += sizeof **slot) {
+        *slot = (struct site_slot *)((char *)table.slots + (offset & table.mask));
+        uint64_t found = atomic_load_explicit(&(*slot)->key, memory_order_acquire);
+        if (likely(found == key))
+            return true;
+        if (!found)
+            return false;
     }
 }
 
 /* What a walk does about a frame that is not in the tree.  NULL ends the walk. */
-typedef struct site_node *site_adder(struct site_node *parent, uintptr_t pc, void *argument);
+typedef struct site_slot *site_adder(struct site_slot *parent, uintptr_t pc, void *argument);
 
-/*
- * The shim's one frame walk.  Returns the last node of the site at `frame`; or NULL at a frame that
- * the tree lacks, unless `add` supplies it.  A step that is not trusted yet may need a system call,
- * and without `may_ask` the walk ends there instead.
- */
-MCXT_FAST struct site_node *site_walk(struct frame frame, bool may_ask, site_adder *add,
-                                      void *argument)
+enum walk_effort {
+    WALK_FOR_KEY, /* makes no call at all, and does not look for the last frame in the tree */
+    WALK_FOR_NODE /* may make a system call, to check a step that is not trusted yet */
+};
+
+struct site_walk {
+    uint64_t key;           /* 0 if it met a frame that the tree lacks */
+    struct site_slot *slot; /* with WALK_FOR_NODE: the last frame's, or NULL in that case */
+};
+
+/* The shim's one frame walk, from `frame` outwards.  `add` may be NULL. */
+MCXT_FAST struct site_walk site_walk(struct frame frame, enum walk_effort effort, site_adder *add,
+                                     void *argument)
 {
-    struct site_table *table = atomic_load_explicit(&site_table, memory_order_acquire);
+    struct site_table table = *atomic_load_explicit(&site_table, memory_order_acquire);
     uint32_t epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
-    for (struct site_node *parent = NULL, *node = NULL;; parent = node, node = NULL) {
-        if (likely(table))
-            site_slot(table, parent, frame.pc, &node);
-        if (unlikely(!node || atomic_load_explicit(&node->epoch, memory_order_relaxed) != epoch))
-            node = add ? add(parent, frame.pc, argument) : NULL;
-        if (!node || node->is_last)
-            return node;
-        if (unlikely(!frame_step_out(&frame, &node->step)) &&
-            !(may_ask && frame_take_step(&frame, &node->step, step_flags(&node->step), true)))
-            return node;
+    struct site_walk walk = {0};
+#pragma GCC unroll 4
+    for (unsigned depth = 1; depth <= SITE_DEPTH; depth++) {
+        walk.key = site_key_add(walk.key, frame.pc);
+        if (effort == WALK_FOR_KEY && depth == SITE_DEPTH)
+            break;
+        struct site_slot *parent = walk.slot;
+        if (unlikely(!site_find(table, walk.key, &walk.slot) ||
+                     atomic_load_explicit(&walk.slot->epoch, memory_order_acquire) != epoch) &&
+            !(add && (walk.slot = add(parent, frame.pc, argument))))
+            return (struct site_walk){0};
+        if (depth == SITE_DEPTH ||
+            unlikely(!frame_step_out(&frame, &walk.slot->step, effort == WALK_FOR_NODE)))
+            break;
     }
+    return walk;
 }
 
-/* Needs site_lock.  Once the tree is full it fills in `spare` instead, and returns that. */
-struct site_node *site_add(struct site_node *parent, uintptr_t pc, struct site_node *spare);
+/* The node that has this key, or NULL.  It may be from a library that has been unloaded. */
+MCXT_FAST struct site_node *site_of_key(uint64_t key)
+{
+    struct site_slot *slot;
+    return site_find(*atomic_load_explicit(&site_table, memory_order_acquire), key, &slot)
+               ? atomic_load_explicit(&slot->node, memory_order_acquire)
+               : NULL;
+}
+
+/* Needs site_lock.  Once the tree is full it fills in `spare` instead, and returns its slot. */
+struct site_slot *site_add(struct site_slot *parent, uintptr_t pc, struct site_spare *spare);
 
 /* The last node of the site at `frame`, or NULL if one of them has yet to be added. */
 struct site_node *site_lookup(struct frame frame);
 
 /* The same, adding what is missing.  Needs site_lock. */
-struct site_node *site_resolve(struct frame frame, struct site_node spares[SITE_DEPTH]);
+struct site_node *site_resolve(struct frame frame, struct site_spare spares[SITE_DEPTH]);
 
 /* One or the other, as needed.  NULL if the tree is full, or the gate refuses. */
 struct site_node *site_get(struct frame frame);

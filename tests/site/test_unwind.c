@@ -21,7 +21,7 @@ static int frames_missed;
 static bool step_out(struct frame *frame)
 {
     struct frame_step step;
-    return unwind_find_step(frame->pc, &step) && frame_step_out(frame, &step);
+    return unwind_find_step(frame->pc, &step) && frame_step_out(frame, &step, false);
 }
 
 FRAME void compare_with_backtrace(void)
@@ -281,9 +281,9 @@ START_TEST(an_untrusted_step_reads_only_what_is_mapped)
 
     struct frame frame = start;
     struct frame_step near = {16, -8, 0, STEP_UNTRUSTED}, far = {to_top, -8, 0, STEP_UNTRUSTED};
-    ck_assert(frame_step_out(&frame, &near) && frame.sp == start.sp + 16);
+    ck_assert(frame_step_out(&frame, &near, false) && frame.sp == start.sp + 16);
     frame = start;
-    ck_assert(!frame_step_out(&frame, &far));
+    ck_assert(!frame_step_out(&frame, &far, false));
     ck_assert(frame_take_step(&frame, &far, far.flags, true) && frame.pc == 42);
 
     stack[3] = (uintptr_t)(top + 1);
@@ -296,7 +296,7 @@ START_TEST(an_untrusted_step_reads_only_what_is_mapped)
     };
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {
         frame = start;
-        ck_assert(!frame_step_out(&frame, &wrong[i]));
+        ck_assert(!frame_step_out(&frame, &wrong[i], false));
         ck_assert(!frame_take_step(&frame, &wrong[i], wrong[i].flags, true));
         ck_assert(frame.pc == start.pc && frame.sp == start.sp && frame.fp == start.fp);
     }
