@@ -9,6 +9,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* Tells the compiler what the caller has made sure of. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 /* Part of a fast path: inlined whatever the compiler thinks of its size. */
 #define MCXT_FAST static inline __attribute__((always_inline))
 /* Kept out of its caller, so that the caller needs no stack frame. */

@@ -231,16 +231,21 @@ MCXT_FAST void block_set_live(struct block *block, uint32_t live)
 }
 
 /* For the types whose chunks have a header that holds their size. */
-MCXT_FAST struct chunk_info chunk_inspect_header(const struct block *block, uint64_t word,
-                                                 uint32_t offset)
+MCXT_FAST struct chunk_info chunk_inspect_within(size_t block_size, uint64_t word, uint32_t offset)
 {
     uint32_t size = word_value(word);
     if (unlikely(word_distance(word) != offset || size < CHUNK_MIN ||
-                 offset - CHUNK_HEADER + size > block->size))
+                 offset - CHUNK_HEADER + size > block_size))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
     if (unlikely(word & CHUNK_FREE))
         return (struct chunk_info){.state = CHUNK_IS_FREE};
     return (struct chunk_info){CHUNK_IS_LIVE, size - CHUNK_HEADER};
+}
+
+MCXT_FAST struct chunk_info chunk_inspect_header(const struct block *block, uint64_t word,
+                                                 uint32_t offset)
+{
+    return chunk_inspect_within(block->size, word, offset);
 }
 
 /* `context` is zeroed memory of its type's size.  Block sizes are rounded down to powers of 2. */

@@ -80,8 +80,8 @@ static enum heap_result ask_heap(const struct request *request, struct order ord
     struct heap_request wanted = {order.arena, order.size, request->alignment,
                                   .zeroed = request->zeroed};
     enum heap_result result = heap_allocate(&wanted, chunk);
-    if (wanted.grown_bytes)
-        auto_note_growth(&wanted, request->frame);
+    if (likely(result == HEAP_DONE))
+        auto_note_refill(&wanted, request->frame);
     return result;
 }
 
@@ -167,26 +167,28 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     return obtain(&missed_request, &missed_order);
 }
 
-static MCXT_SLOW void *take_cached_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+static MCXT_SLOW void *take_small(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    size_t usable = align_up(size, CHUNK_ALIGNMENT);
+    ASSUME(usable <= SMALL_MAX);
+    return auto_take_cached(own_cache, usable, (struct frame){pc, sp, fp});
+}
+
+static MCXT_SLOW void *take_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     size_t usable = align_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT) - CHUNK_HEADER;
-    if (usable <= SMALL_MAX)
-        __builtin_unreachable();
+    ASSUME(usable > SMALL_MAX);
     return auto_take_cached(own_cache, usable, (struct frame){pc, sp, fp});
 }
 
 /* A short cut through those steps, for a hit in the thread cache when all is left to `auto`. */
 MCXT_FAST void *take_cached(size_t size, struct frame frame)
 {
-    if (unlikely(process.settings.policy != POLICY_AUTO))
+    bool is_small = size <= SMALL_MAX;
+    if (unlikely(size - 1 >= CACHED_MAX || process.settings.policy != POLICY_AUTO ||
+                 process.ruled_groups[is_small ? small_class(size) : 0]))
         return NULL;
-    if (likely(size - 1 < SMALL_MAX))
-        return process.ruled_groups[small_class(size)]
-                   ? NULL
-                   : auto_take_cached(own_cache, align_up(size, CHUNK_ALIGNMENT), frame);
-    if (size - 1 >= CACHED_MAX || process.ruled_groups[0])
-        return NULL;
-    return take_cached_medium(size, frame.pc, frame.sp, frame.fp);
+    return (is_small ? take_small : take_medium)(size, frame.pc, frame.sp, frame.fp);
 }
 
 MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
@@ -224,7 +226,7 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes)
     return chunk;
 }
 
-void *allocate_request(const struct request *request)
+static MCXT_SLOW void *allocate_with_any_modes(const struct request *request)
 {
     unsigned modes = process_modes();
     if (unlikely(modes & MODE_UNSTARTED)) {
@@ -239,6 +241,17 @@ void *allocate_request(const struct request *request)
     return chunk;
 }
 
+void *allocate_request(const struct request *request)
+{
+    size_t size = request->size + request->room_to_grow;
+    void *chunk = likely(!process_modes() && request->alignment == CHUNK_ALIGNMENT)
+                      ? take_cached(size, request->frame)
+                      : NULL;
+    if (unlikely(!chunk))
+        return allocate_with_any_modes(request);
+    return request->zeroed ? clear_used(chunk, size) : chunk;
+}
+
 /* Two copies for malloc itself: with no mode on, and with the one that is meant for production. */
 
 static MCXT_SLOW void *allocate_size_with_modes(size_t size, uintptr_t pc, uintptr_t sp,
@@ -247,7 +260,7 @@ static MCXT_SLOW void *allocate_size_with_modes(size_t size, uintptr_t pc, uintp
     if (likely(process_modes() == MODE_WATCH))
         return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}},
                         MODE_WATCH);
-    return allocate_request(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
+    return allocate_with_any_modes(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
 }
 
 static MCXT_SLOW void *allocate_size_slowly(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)

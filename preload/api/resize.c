@@ -20,7 +20,7 @@
 
 /* A chunk of the shim's own, as realloc finds it. */
 struct old_chunk {
-    struct span *span;
+    struct span *span; /* NULL for a small slab's, if nobody has had to look */
     char *chunk;
     size_t usable;
 };
@@ -31,9 +31,10 @@ struct old_chunk {
  */
 MCXT_FAST size_t spare_room(struct old_chunk old)
 {
-    if (unlikely(!span_is_block(old.span)))
+    if (unlikely(old.span && !span_is_block(old.span)))
         return large_spare_room(old.usable);
-    return old.usable / (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
+    return old.usable /
+           (!old.span || old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
 }
 
 MCXT_FAST bool is_near_enough(struct old_chunk old, size_t size)
@@ -100,7 +101,8 @@ MCXT_FAST struct old_chunk identify(struct span *span, char *chunk)
     return (struct old_chunk){span, chunk, large_usable_size(span)};
 }
 
-void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+static MCXT_SLOW void *resize_any(void *pointer, size_t size, uintptr_t pc, uintptr_t sp,
+                                  uintptr_t fp)
 {
     struct request request = {size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}};
     unsigned modes = process_modes();
@@ -133,4 +135,32 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
     if (unlikely(modes & MODE_BACKGROUND))
         background_end_call(false, pc);
     return offset ? check_enclose(chunk, offset, size, site_get(request.frame)) : chunk;
+}
+
+/* A small slab's chunk cannot change size, so it needs none of the steps in between. */
+static MCXT_SLOW void *move_small(void *pointer, size_t size, size_t usable, uintptr_t pc,
+                                  uintptr_t sp, uintptr_t fp)
+{
+    struct request request = {size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}};
+    request.room_to_grow = room_to_grow((struct old_chunk){NULL, pointer, usable}, size);
+    void *moved = move(pointer, usable, &request);
+    return likely(moved) || size > usable ? moved : pointer;
+}
+
+/* Most calls leave the chunk as it is, or move a small one.  Those go no further than this. */
+void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    struct thread_cache *cache = inline_cache;
+    if (unlikely(size - 1 >= MEDIUM_MAX || cache == &no_cache))
+        return resize_any(pointer, size, pc, sp, fp);
+    size_t usable = cache_small_size(cache, pointer);
+    if (usable) {
+        return is_near_enough((struct old_chunk){NULL, pointer, usable}, size)
+                   ? pointer
+                   : move_small(pointer, size, usable, pc, sp, fp);
+    }
+    struct span *span = address_map_get(pointer);
+    if (span && span_is_block(span) && is_near_enough(identify(span, pointer), size))
+        return pointer;
+    return resize_any(pointer, size, pc, sp, fp);
 }

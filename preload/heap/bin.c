@@ -91,8 +91,8 @@ static void note_emptied(struct thread_cache *cache, size_t bytes)
 static void forget_oldest(struct bin *bin, unsigned count)
 {
     bin->top -= count;
-    if (bin->top > bin->slots)
-        memmove(bin->slots, bin->slots + count, bin_count(bin) * sizeof *bin->slots);
+    if (bin->top > bin_slots(bin))
+        memmove(bin_slots(bin), bin_slots(bin) + count, bin_count(bin) * sizeof *bin_slots(bin));
 }
 
 /* Gives back the `count` chunks that have been in the bin longest. */
@@ -100,7 +100,7 @@ static void flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned c
 {
     struct run runs[BATCH_MAX];
     for (unsigned part; (part = (unsigned)min_size(count, BATCH_MAX)) > 0; count -= part) {
-        note_emptied(cache, flush_runs(runs, flush_find_runs(bin->slots, part, runs)));
+        note_emptied(cache, flush_runs(runs, flush_find_runs(bin_slots(bin), part, runs)));
         forget_oldest(bin, part);
     }
 }
@@ -108,13 +108,11 @@ static void flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned c
 /* `slots` may be NULL, for a bin with no room. */
 static void set_slots(struct bin *bin, uintptr_t *slots, unsigned log2)
 {
-    uintptr_t *old = bin->slots;
-    bin->top = slots ? slots + bin_count(bin) : NULL;
-    bin->limit = slots ? slots + bin_capacity(bin) : NULL;
-    bin->slots = slots;
-    bin->slots_log2 = (uint8_t)log2;
-    if (bin->floor != INLINE_MALLOC_OFF)
-        bin->floor = (uintptr_t)slots;
+    uintptr_t *old = bin_slots(bin), shift = (uintptr_t)slots - (uintptr_t)old;
+    bin->top = (uintptr_t *)((uintptr_t)bin->top + shift);
+    bin->floor += shift;
+    bin->limit = (uint16_t)(bin->limit + shift);
+    bin->slots_log2 = log2;
     if (old)
         meta_free(old);
 }
@@ -125,8 +123,8 @@ static bool replace_slots(struct bin *bin, unsigned log2)
     uintptr_t *slots = meta_alloc(sizeof *slots << log2);
     if (!slots)
         return false;
-    if (bin->slots)
-        memcpy(slots, bin->slots, bin_count(bin) * sizeof *slots);
+    if (bin_slots(bin))
+        memcpy(slots, bin_slots(bin), bin_count(bin) * sizeof *slots);
     set_slots(bin, slots, log2);
     return true;
 }
@@ -143,8 +141,7 @@ static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned c
     if (capacity > 0 && log2 > bin->slots_log2 && !replace_slots(bin, log2))
         return;
     set_cost(cache, cache->cost - bin_capacity(bin) * slot_cost(bin) + capacity * slot_cost(bin));
-    if (bin->slots)
-        bin->limit = bin->slots + capacity;
+    bin->limit = (uint16_t)(bin->floor + capacity * sizeof *bin->top);
 }
 
 /*
@@ -202,8 +199,8 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
     struct hashed_bin *hashed = *link;
     MCXT_ASSERT(bin_capacity(&hashed->bin) == 0);
     *link = hashed->next;
-    if (hashed->bin.slots)
-        meta_free(hashed->bin.slots);
+    if (bin_slots(&hashed->bin))
+        meta_free(bin_slots(&hashed->bin));
     meta_free(hashed);
     set_cost(cache, cache->cost - LEAST_SLOT_COST);
 }
@@ -213,7 +210,7 @@ static void visit_bins(struct thread_cache *cache,
                        bool (*visit)(struct thread_cache *, struct bin *))
 {
     for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
-        if (cache->small[size_class].slots)
+        if (bin_slots(&cache->small[size_class]))
             visit(cache, &cache->small[size_class]);
     for (size_t bucket = 0; cache->buckets && bucket < 1U << CACHE_BUCKETS_LOG2; bucket++) {
         for (struct hashed_bin **link = &cache->buckets[bucket]; *link;) {
@@ -240,10 +237,10 @@ static unsigned rest_of_line(const struct bin *bin)
 {
     if (!process_has_threads() || bin->size_bin > SMALL_CLASSES || bin->has_overflowed)
         return 0;
-    uintptr_t next = bin_count(bin) ? bin->slots[bin_count(bin) - 1] : 0;
+    uintptr_t next = bin_count(bin) ? bin_slots(bin)[bin_count(bin) - 1] : 0;
     unsigned count = 0;
     for (; next % CACHE_LINE != 0; next += class_size(bin->size_bin))
-        if (++count > bin_count(bin) || bin->slots[bin_count(bin) - count] != next)
+        if (++count > bin_count(bin) || bin_slots(bin)[bin_count(bin) - count] != next)
             return 0;
     return count;
 }
@@ -350,13 +347,19 @@ void bin_plan_refill(struct thread_cache *cache, struct bin *bin, struct batch *
     batch->wanted = (unsigned)max_size(min_size(wanted, most_bytes / batch->size), 1);
 }
 
-/* The last goes in first, so that they come out in order of address. */
+/*
+ * The last goes in first, so that they come out in order of address.  On a tagged page the marks
+ * are there already, but writing them again has the cache misses of a whole batch overlap.
+ */
 void bin_refill(struct bin *bin, const struct batch *batch)
 {
     MCXT_ASSERT(bin_count(bin) + batch->count - 1 <= bin_capacity(bin));
     uintptr_t *slot = bin->top;
-    for (unsigned i = batch->count - 1; i > 0; i--)
-        *slot++ = (uintptr_t)batch->chunks[i];
+    uint64_t secret = freed_mark_secret;
+    for (void *const *chunk = &batch->chunks[batch->count - 1]; chunk > batch->chunks; chunk--) {
+        *slot++ = (uintptr_t)*chunk;
+        set_freed_mark_with(*chunk, secret);
+    }
     bin->top = slot;
 }
 
@@ -381,9 +384,12 @@ static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned
         return false;
     bin->has_overflowed = true;
     uintptr_t *top = bin->top;
-    for (; run->count > 0 && top < bin->limit; run->count--)
-        *top++ = *run->slots++;
+    unsigned count = (unsigned)min_size(run->count, bin_capacity(bin) - bin_count(bin));
+    for (const uintptr_t *slot = run->slots; slot < run->slots + count; slot++)
+        *top++ = *slot;
     bin->top = top;
+    run->slots += count;
+    run->count -= count;
     return run->count == 0;
 }
 
@@ -397,14 +403,14 @@ static bool pass_on(struct thread_cache *cache, struct bin *bin)
     bool is_mixed = bin->reciprocal != 0, is_scattered = false;
     struct run runs[BATCH_MAX];
     for (unsigned part; (part = (unsigned)min_size(bin_count(bin), BATCH_MAX)) > 0;) {
-        unsigned count = flush_find_runs(bin->slots, part, runs), left = count;
-        if (is_mixed && cache->walks_left[bin->size_bin]) {
+        unsigned count = flush_find_runs(bin_slots(bin), part, runs), left = count;
+        if (is_mixed && cache->walks_left[bin->size_bin] > 0) {
             left = 0;
             for (unsigned i = 0; i < count; i++)
                 if (!return_to_site(cache, &runs[i], bin->size_bin))
                     runs[left++] = runs[i];
         }
-        is_scattered = 2 * left > part && has_scattered_pages(bin->slots, part);
+        is_scattered = 2 * left > part && has_scattered_pages(bin_slots(bin), part);
         note_emptied(cache, flush_runs(runs, left));
         forget_oldest(bin, part);
     }
@@ -416,11 +422,10 @@ static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
 {
     if (usable > SMALL_MAX) {
         flush_bin(cache, bin);
-        set_capacity(cache, bin, bin_capacity(bin) / 2U);
         return;
     }
     bool pins_pages = bin_count(bin) ? pass_on(cache, bin) : slot_cost(bin) == BLOCK_UNIT;
-    bin->floor = INLINE_MALLOC_OFF;
+    bin->floor |= INLINE_MALLOC_OFF;
     set_slot_cost(cache, bin, pins_pages ? BLOCK_UNIT : usable);
     if (pins_pages && bin_capacity(bin) > SCATTERED_CAPACITY)
         set_capacity(cache, bin, SCATTERED_CAPACITY);

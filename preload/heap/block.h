@@ -38,8 +38,8 @@ MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer
 }
 
 /*
- * These two are the shim's only dispatch on the method ID.  Nearly every chunk is a slab's, and
- * having its methods inline halves the cost of flushing a thread's cache.
+ * These two are the shim's only dispatch on the method ID.  The types that `auto` uses are
+ * inspected inline, and without the start of an aset's block, which other threads keep writing to.
  */
 
 /* Only reads, so it needs no lock. */
@@ -51,6 +51,8 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
     uint64_t word = block_chunk_word(span, pointer);
     if (unlikely(!word))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    if (likely(word_method(word) == METHOD_ASET))
+        return chunk_inspect_within(span->size, word, offset);
     return context_method_table[word_method(word)]->inspect(span_block(span), word, offset);
 }
 

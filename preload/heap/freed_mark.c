@@ -26,7 +26,7 @@ static void tag_page(const struct span *span, uint32_t offset)
     char *page = span->start + offset;
     uint64_t secret = freed_mark_secret;
     for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
-        *(mark_word *)chunk = secret ^ (uintptr_t)chunk;
+        set_freed_mark_with(chunk, secret);
     set_tag(page, small_class(stride), stride - (uintptr_t)span->start % stride);
 }
 

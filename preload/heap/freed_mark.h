@@ -31,9 +31,15 @@ MCXT_FAST bool has_freed_mark(const void *chunk)
     return *(const mark_word *)chunk == freed_mark_of(chunk);
 }
 
+/* For a loop, in which the compiler would read the secret again after each mark. */
+MCXT_FAST void set_freed_mark_with(void *chunk, uint64_t secret)
+{
+    *(mark_word *)chunk = secret ^ (uintptr_t)chunk;
+}
+
 MCXT_FAST void set_freed_mark(void *chunk)
 {
-    *(mark_word *)chunk = freed_mark_of(chunk);
+    set_freed_mark_with(chunk, freed_mark_secret);
 }
 
 MCXT_FAST void *clear_freed_mark(void *chunk)

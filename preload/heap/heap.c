@@ -251,12 +251,13 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
         return NULL;
 
     request->grown_bytes = refill.grown_bytes;
+    request->batch_count = batch->count;
     request->held_bytes = refill.held_bytes;
     if (bin) {
         bin->shard = (uint16_t)(refill.shard->number + 1);
         bin_refill(bin, batch);
         if (bin->reciprocal && !is_ruled_group[bin->size_bin])
-            bin->floor = (uintptr_t)bin->slots;
+            bin->floor &= ~INLINE_MALLOC_OFF;
     }
     void *chunk = clear_freed_mark(batch->chunks[0]);
     if (request->zeroed)

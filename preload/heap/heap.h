@@ -20,6 +20,7 @@ struct heap_request {
     size_t alignment;
     bool zeroed;
     size_t grown_bytes; /* afterwards: of pages that have become resident */
+    size_t batch_count; /* afterwards: the chunks taken, with those for the cache */
     size_t held_bytes;  /* afterwards: by the context that served */
 };
 

@@ -169,10 +169,6 @@ void refill_take(struct refill *refill)
     purge_note_allocations(shard, batch->count, batch->size);
     refill->held_bytes = shard->context.held_bytes;
     shard_unlock(shard);
-
-    /* On a tagged page the marks are there already, but this way the cache misses overlap. */
-    for (unsigned i = 1; i < batch->count; i++)
-        set_freed_mark(batch->chunks[i]);
     if (has_new_block)
         purge_for_growth();
 }

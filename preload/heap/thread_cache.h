@@ -40,25 +40,27 @@
 /* A bin that has overflowed this many times with no malloc that missed is draining. */
 #define DRAINING_OVERFLOWS 3
 
-#define INLINE_MALLOC_OFF UINTPTR_MAX
+/* In a bin's `floor`, which this raises above any `top`. */
+#define INLINE_MALLOC_OFF ((uintptr_t)1 << 63)
 
 /* In place of an arena's key. */
 #define MIXED_KEY 0
 
-/* A stack of chunks.  Zeroed, it is one with no room. */
+/* A stack of chunks, in an array of slots.  Zeroed, it is one with no room. */
 struct bin {
     uintptr_t *top;      /* the first slot that is empty */
-    uintptr_t floor;     /* the inline malloc takes while `top` is above this */
-    uintptr_t *limit;    /* of `top` */
-    uint64_t reciprocal; /* of its size class, for the inline free */
-    uintptr_t *slots;
-    uint16_t shard;     /* the number of the one that it was last refilled from, plus 1; or 0 */
-    uint16_t slot_cost; /* against the thread's budget, in units of CHUNK_ALIGNMENT */
+    uintptr_t floor;     /* the array's address: the inline malloc takes while `top` is above it */
+    uint64_t reciprocal; /* of its size class, in a small mixed bin; otherwise 0 */
+    uint16_t limit;      /* the low bits that `top` has when the bin is full */
+    uint16_t shard;      /* the number of the one that it was last refilled from, plus 1; or 0 */
+    uint16_t slot_cost;  /* against the thread's budget, in units of CHUNK_ALIGNMENT */
     uint8_t size_bin;
-    uint8_t slots_log2;  /* of the length of `slots` */
-    uint8_t overflows;   /* since the last miss of a malloc */
-    bool has_overflowed; /* lately, so chunks are coming back to it */
+    uint8_t slots_log2 : 4;  /* of the array's length */
+    uint8_t overflows : 2;   /* since the last miss of a malloc */
+    bool has_overflowed : 1; /* lately, so chunks are coming back to it */
 };
+
+_Static_assert(sizeof(struct bin) == 2 * CHUNK_ALIGNMENT, "a bin is found by a shift");
 
 struct hashed_bin {
     struct bin bin;
@@ -78,7 +80,7 @@ struct thread_cache {
     struct ledger_counters *counters;    /* NULL if the thread has none of its own */
 
     /* For each small class, and at 0 for all larger sizes: see place/auto.h. */
-    uint16_t walks_left[1 + SMALL_CLASSES];
+    int32_t walks_left[1 + SMALL_CLASSES];
     uint32_t unsampled_bytes;
 
     /* See heap_tick(). */
@@ -106,19 +108,24 @@ extern MCXT_HIDDEN struct thread_cache no_cache;
 /* The same, for the inline paths.  It is `no_cache` if something has to see every call. */
 extern THREAD_LOCAL struct thread_cache *inline_cache;
 
+MCXT_FAST uintptr_t *bin_slots(const struct bin *bin)
+{
+    return (uintptr_t *)(bin->floor & ~INLINE_MALLOC_OFF);
+}
+
 MCXT_FAST unsigned bin_count(const struct bin *bin)
 {
-    return (unsigned)(bin->top - bin->slots);
+    return (unsigned)(bin->top - bin_slots(bin));
 }
 
 MCXT_FAST unsigned bin_capacity(const struct bin *bin)
 {
-    return (unsigned)(bin->limit - bin->slots);
+    return (uint16_t)(bin->limit - bin->floor) / sizeof *bin->top;
 }
 
 MCXT_FAST bool bin_is_full(const struct bin *bin)
 {
-    return bin->top == bin->limit;
+    return (uint16_t)(uintptr_t)bin->top == bin->limit;
 }
 
 /* Needs a chunk in the bin. */
@@ -138,33 +145,51 @@ MCXT_FAST bool cache_take_small(struct thread_cache *cache, size_t size, void **
 {
     if (unlikely(size > SMALL_MAX))
         return false;
-    struct bin *bin = (struct bin *)((char *)cache->small + align_up(size, CHUNK_ALIGNMENT) *
-                                                                (sizeof *bin / CHUNK_ALIGNMENT));
+    struct bin *bin = &cache->small[small_class(size)];
     if (unlikely((uintptr_t)bin->top <= bin->floor))
         return false;
     *chunk = bin_pop(bin, UINTPTR_MAX);
     return true;
 }
 
-/* Exact for every address in the map, and every small size. */
+/*
+ * Times this, and modulo 2^64, a multiple of the size gets smaller, and any other
+ * number is at least the reciprocal.  That holds for every small size and every address in the map.
+ */
 static inline uint64_t bin_reciprocal(size_t size)
 {
     return UINT64_MAX / size + 1;
 }
 
+/* Whether a pointer is to a live chunk, given that its tag is for this bin, which is not the first.
+ */
+MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, const struct page_tag *tag)
+{
+    uint64_t multiple = (uintptr_t)pointer + (size_t)tag->phase * PHASE_UNIT;
+    return likely(multiple * bin->reciprocal <= (uintptr_t)pointer) &&
+           likely(!has_freed_mark(pointer));
+}
+
+/* The usable size of a live small chunk, or 0 if the pointer needs a closer look. */
+MCXT_FAST size_t cache_small_size(const struct thread_cache *cache, const void *pointer)
+{
+    const struct page_tag *tag = address_map_tag(pointer);
+    const struct bin *bin = &cache->small[tag ? tag->size_class : 0];
+    return bin->size_bin && bin_accepts(bin, pointer, tag) ? (size_t)bin->size_bin * CHUNK_ALIGNMENT
+                                                           : 0;
+}
+
 /* The inline free.  False, with nothing changed, on a miss or if the pointer is suspect. */
 MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
 {
-    struct map_leaf *leaf = address_map_leaf(pointer);
+    const struct map_leaf *leaf = address_map_leaf(pointer);
     if (unlikely(!leaf))
         return false;
     const struct page_tag *tag = &leaf->tags[address_map_index(pointer)];
-    struct bin *bin = &cache->small[tag_size_class(tag)];
-    uintptr_t *top = bin->top;
-    uint64_t multiple = (uintptr_t)pointer + tag_phase(tag) * PHASE_UNIT;
-    if (unlikely(top == bin->limit || multiple * bin->reciprocal >= bin->reciprocal ||
-                 has_freed_mark(pointer)))
+    struct bin *bin = &cache->small[tag->size_class];
+    if (unlikely(bin_is_full(bin) || !bin_accepts(bin, pointer, tag)))
         return false;
+    uintptr_t *top = bin->top;
     set_freed_mark(pointer);
     *top = (uintptr_t)pointer;
     bin->top = top + 1;
@@ -187,7 +212,7 @@ MCXT_FAST size_t size_group(size_t usable)
 /* Makes a small mixed bin one that is draining, which it stays until a malloc asks it again. */
 MCXT_FAST void cache_stop_mixing(struct thread_cache *cache, size_t size_class)
 {
-    cache->small[size_class].floor = INLINE_MALLOC_OFF;
+    cache->small[size_class].floor |= INLINE_MALLOC_OFF;
     cache->small[size_class].overflows = DRAINING_OVERFLOWS;
 }
 
@@ -243,7 +268,7 @@ MCXT_FAST char *slot_chunk(uintptr_t slot)
 /* What a draining bin has comes from pages that are about to be empty, and must not be reused. */
 MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignment)
 {
-    if (bin->top == bin->slots || bin->overflows >= DRAINING_OVERFLOWS)
+    if (bin->top == bin_slots(bin) || bin->overflows >= DRAINING_OVERFLOWS)
         return false;
     uintptr_t slot = bin->top[-1];
     return (usable <= SMALL_MAX || (slot >> SLOT_SIZE_SHIFT) * SLOT_SIZE_UNIT >= usable) &&
@@ -270,11 +295,13 @@ MCXT_FAST void *cache_take(struct thread_cache *cache, uint64_t arena_key, size_
  * A small chunk goes to its mixed bin even while sites are being kept apart, as the inline free has
  * it.  Nothing is taken from that bin then, so it only gathers batches to flush.
  */
-MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache, struct arena *arena,
-                                            bool keeps_birth_order, size_t usable)
+MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache,
+                                            const struct arena *arena, enum method_id method,
+                                            size_t usable)
 {
-    if (!arena->rule && (usable <= SMALL_MAX || !cache->walks_left[0]))
+    if (!arena->rule && (usable <= SMALL_MAX || cache->walks_left[0] <= 0))
         return (struct bin_key){MIXED_KEY, size_bin_of(usable)};
+    bool keeps_birth_order = context_method_table[method]->keeps_birth_order;
     return (struct bin_key){arena->key, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
 }
 

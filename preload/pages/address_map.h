@@ -29,16 +29,6 @@ struct page_tag {
 
 #define PHASE_UNIT 8
 
-MCXT_FAST size_t tag_size_class(const struct page_tag *tag)
-{
-    return SHARED_LOAD(tag->size_class);
-}
-
-MCXT_FAST size_t tag_phase(const struct page_tag *tag)
-{
-    return SHARED_LOAD(tag->phase);
-}
-
 struct map_leaf {
     struct page_tag tags[MAP_LEAF_SLOTS];
     struct span *spans[MAP_LEAF_SLOTS];

@@ -13,6 +13,9 @@
 #define SAVED_GROWTH (64 * KIB)
 #define SAVED_CHUNKS_LEAST 256
 
+/* A class that has been turning over must grow by this much before it walks again. */
+#define OWED_GROWTH (16 * KIB)
+
 /* The sizes above SMALL_MAX earn their walks together, as if their chunks had this one. */
 #define TYPICAL_MEDIUM_CHUNK (2 * SMALL_MAX)
 
@@ -111,22 +114,40 @@ static void sample_if_due(struct thread_cache *cache, const struct heap_request 
     gate_leave();
 }
 
+static size_t typical_chunk(const struct heap_request *request)
+{
+    return request->size <= SMALL_MAX ? request->size : TYPICAL_MEDIUM_CHUNK;
+}
+
+static int32_t walks_for(uint32_t bytes, const struct heap_request *request)
+{
+    return (int32_t)(WALKS_PER_CHUNK * bytes / (uint32_t)typical_chunk(request));
+}
+
 static void earn_walks(struct thread_cache *cache, const struct heap_request *request)
 {
     size_t group = size_group(request->size);
-    size_t chunk = group ? request->size : TYPICAL_MEDIUM_CHUNK;
-    size_t most = WALKS_PER_CHUNK * max_size(SAVED_GROWTH / chunk, SAVED_CHUNKS_LEAST);
-    size_t walks = cache->walks_left[group] + WALKS_PER_CHUNK * (request->grown_bytes / chunk + 1);
-    cache->walks_left[group] = (uint16_t)min_size(walks, min_size(most, UINT16_MAX));
-    if (group && cache->walks_left[group])
+    int32_t most = walks_for(
+        (uint32_t)max_size(SAVED_GROWTH, SAVED_CHUNKS_LEAST * typical_chunk(request)), request);
+    int32_t walks = cache->walks_left[group] + walks_for((uint32_t)request->grown_bytes, request);
+    cache->walks_left[group] = walks < most ? walks : most;
+    if (group && walks > 0)
         cache_stop_mixing(cache, group);
+}
+
+/* Calls that have not walked are charged too, or a trickle of faults would keep the walks going. */
+static void charge_batch(struct thread_cache *cache, const struct heap_request *request)
+{
+    int32_t *walks_left = &cache->walks_left[size_group(request->size)];
+    if (*walks_left * (int64_t)typical_chunk(request) > -WALKS_PER_CHUNK * (int64_t)OWED_GROWTH)
+        *walks_left -= (int32_t)request->batch_count;
 }
 
 struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
                                 const struct site_node *site, struct frame frame)
 {
-    uint16_t *walks_left = &cache->walks_left[size_group(usable)];
-    if (*walks_left == 0)
+    int32_t *walks_left = &cache->walks_left[size_group(usable)];
+    if (*walks_left <= 0)
         return NULL;
     --*walks_left;
     uint64_t key = site ? 0 : auto_site_key(frame);
@@ -135,11 +156,15 @@ struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
     return arena ? arena : &common_arena;
 }
 
-void auto_note_growth(const struct heap_request *request, struct frame frame)
+void auto_note_refill(const struct heap_request *request, struct frame frame)
 {
     struct thread_cache *cache = own_cache;
     bool is_common = !request->arena || request->arena == &common_arena;
     if (cache == &no_cache || (!is_common && request->arena->rule))
+        return;
+    if (!request->arena)
+        charge_batch(cache, request);
+    if (!request->grown_bytes)
         return;
     if (request->held_bytes >= SAMPLING_START && is_common)
         sample_if_due(cache, request, frame);

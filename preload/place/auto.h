@@ -40,8 +40,8 @@ struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
  */
 MCXT_FAST void *auto_take_cached(struct thread_cache *cache, size_t usable, struct frame frame)
 {
-    uint16_t *walks_left = &cache->walks_left[size_group(usable)];
-    if (*walks_left == 0)
+    int32_t *walks_left = &cache->walks_left[size_group(usable)];
+    if (*walks_left <= 0)
         return usable > SMALL_MAX ? cache_take(cache, MIXED_KEY, usable, CHUNK_ALIGNMENT) : NULL;
     uint64_t key = auto_site_key(frame);
     void *chunk = key ? cache_take(cache, key, usable, CHUNK_ALIGNMENT) : NULL;
@@ -51,7 +51,7 @@ MCXT_FAST void *auto_take_cached(struct thread_cache *cache, size_t usable, stru
     return chunk;
 }
 
-/* After a call from `frame` has made the heap grow. */
-void auto_note_growth(const struct heap_request *request, struct frame frame);
+/* After a call from `frame` has missed the thread cache. */
+void auto_note_refill(const struct heap_request *request, struct frame frame);
 
 #endif

@@ -127,17 +127,11 @@ MCXT_FAST bool frame_take_step(struct frame *frame, const struct frame_step *ste
     return true;
 }
 
-/* Another thread may be clearing STEP_UNTRUSTED. */
-MCXT_FAST unsigned step_flags(const struct frame_step *step)
-{
-    return __atomic_load_n(&step->flags, __ATOMIC_RELAXED);
-}
-
 /* Moves `frame` to its caller's.  False, with `frame` as it was, if that cannot be done. */
 MCXT_FAST bool frame_step_out(struct frame *frame, const struct frame_step *step, bool may_ask)
 {
     /* Nearly every step is one of the first two, in which the other tests fold away. */
-    unsigned flags = step_flags(step);
+    unsigned flags = step->flags;
     if (likely(flags == 0))
         return frame_take_step(frame, step, 0, false);
     if (likely(flags == STEP_FROM_FP))

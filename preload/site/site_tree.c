@@ -1,5 +1,6 @@
 #include "site/site_tree.h"
 
+#include "chunk.h"
 #include "pages/meta.h"
 #include "site/loader.h"
 #include "site/unwind.h"
@@ -8,6 +9,9 @@
 #define MAX_NODES ((size_t)1 << 18)
 
 #define FIRST_TABLE_SLOTS 128
+
+/* A table is at most half full, until it is so large that its size matters more: then 3/4. */
+#define CROWDED_TABLE_SLOTS 16384
 
 _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one line");
 
@@ -33,7 +37,10 @@ static size_t slot_count(const struct site_table *table)
 /* The key and the epoch are what let a walk in, so they come last. */
 static void copy_slot(struct site_slot *to, const struct site_slot *from)
 {
-    to->step = from->step;
+    SHARED_STORE(to->step.cfa_offset, from->step.cfa_offset);
+    SHARED_STORE(to->step.pc_offset, from->step.pc_offset);
+    SHARED_STORE(to->step.fp_offset, from->step.fp_offset);
+    SHARED_STORE(to->step.flags, from->step.flags);
     atomic_store_explicit(&to->node, from->node, memory_order_release);
     atomic_store_explicit(&to->epoch, from->epoch, memory_order_release);
     atomic_store_explicit(&to->key, from->key, memory_order_release);
@@ -42,7 +49,7 @@ static void copy_slot(struct site_slot *to, const struct site_slot *from)
 static bool make_room(void)
 {
     const struct site_table *old = site_table;
-    if (2 * (node_count + 1) <= slot_count(old))
+    if (node_count < slot_count(old) / 4 * (slot_count(old) < CROWDED_TABLE_SLOTS ? 2 : 3))
         return true;
     size_t count = max_size(2 * slot_count(old), FIRST_TABLE_SLOTS);
     struct site_slot *slots = node_count < MAX_NODES ? os_map(count * sizeof *slots) : NULL, *to;
@@ -54,6 +61,8 @@ static bool make_room(void)
         if (slot->key && !site_find(*grown, slot->key, &to))
             copy_slot(to, slot);
     atomic_store_explicit(&site_table, grown, memory_order_release);
+    if (old->mask)
+        os_discard(old->slots, slot_count(old) * sizeof *slots);
     return true;
 }
 
@@ -79,18 +88,15 @@ static bool may_go_stale(const struct site_node *node)
 
 /*
  * Hand-written code at the top of a coroutine's stack can have tables that point past its end.  So
- * no step is trusted until it has led to real code, as this one just has.  The walk may have come
- * through an outgrown table, so the slot is looked up again.
+ * no step is trusted until it has led to real code, as this one just has.
  */
-static void trust_step(struct site_node *node, uint64_t key)
+static void trust_step(struct site_slot *slot)
 {
-    struct site_slot *slot;
+    struct site_node *node = slot->node;
     if (node->is_trusted || may_go_stale(node))
         return;
     node->is_trusted = true;
-    if (site_find(*site_table, key, &slot) && slot->node == node)
-        __atomic_store_n(&slot->step.flags, step_flags(&slot->step) & ~STEP_UNTRUSTED,
-                         __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->step.flags, slot->step.flags & ~STEP_UNTRUSTED, __ATOMIC_RELAXED);
 }
 
 static void fill_in(struct site_slot *slot, struct site_node *parent, uintptr_t pc,
@@ -115,7 +121,7 @@ struct site_slot *site_add(struct site_slot *parent, uintptr_t pc, struct site_s
         return slot;
     }
     if (parent && module)
-        trust_step(callee, parent->key);
+        trust_step(parent);
 
     struct site_node *node =
         (!callee || callee->is_cached) && make_room() ? meta_alloc(sizeof *node) : NULL;
@@ -197,5 +203,5 @@ void site_forget_unloaded(void)
 size_t site_tree_bytes(void)
 {
     const struct site_table *table = atomic_load_explicit(&site_table, memory_order_acquire);
-    return 2 * table->mask;
+    return table->mask ? slot_count(table) * sizeof *table->slots : 0;
 }

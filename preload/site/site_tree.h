@@ -45,7 +45,7 @@ struct site_spare {
     struct site_node node;
 };
 
-/* Open addressing, at most half full.  An outgrown table stays mapped for those still reading. */
+/* Open addressing.  An outgrown table turns to zeroes, but stays mapped for those still reading. */
 struct site_table {
     size_t mask; /* for an offset in bytes into `slots` */
     struct site_slot *slots;
@@ -79,6 +79,16 @@ MCXT_FAST bool site_find(struct site_table table, uint64_t key, struct site_slot
     }
 }
 
+/* False if the table has been outgrown meanwhile, so that some of the step may be zeroes. */
+MCXT_FAST bool site_read_step(const struct site_slot *slot, uint64_t key, struct frame_step *step)
+{
+    step->cfa_offset = __atomic_load_n(&slot->step.cfa_offset, __ATOMIC_ACQUIRE);
+    step->pc_offset = __atomic_load_n(&slot->step.pc_offset, __ATOMIC_ACQUIRE);
+    step->fp_offset = __atomic_load_n(&slot->step.fp_offset, __ATOMIC_ACQUIRE);
+    step->flags = __atomic_load_n(&slot->step.flags, __ATOMIC_ACQUIRE);
+    return atomic_load_explicit(&slot->key, memory_order_relaxed) == key;
+}
+
 /* What a walk does about a frame that is not in the tree.  NULL ends the walk. */
 typedef struct site_slot *site_adder(struct site_slot *parent, uintptr_t pc, void *argument);
 
@@ -109,8 +119,12 @@ MCXT_FAST struct site_walk site_walk(struct frame frame, enum walk_effort effort
                      atomic_load_explicit(&walk.slot->epoch, memory_order_acquire) != epoch) &&
             !(add && (walk.slot = add(parent, frame.pc, argument))))
             return (struct site_walk){0};
-        if (depth == SITE_DEPTH ||
-            unlikely(!frame_step_out(&frame, &walk.slot->step, effort == WALK_FOR_NODE)))
+        if (depth == SITE_DEPTH)
+            break;
+        struct frame_step step;
+        if (unlikely(!site_read_step(walk.slot, walk.key, &step)))
+            return (struct site_walk){0};
+        if (unlikely(!frame_step_out(&frame, &step, effort == WALK_FOR_NODE)))
             break;
     }
     return walk;
