@@ -13,6 +13,7 @@
 #include "api/release.h"
 #include "foreign/foreign.h"
 #include "foreign/jemalloc.h"
+#include "heap/call_cache.h"
 #include "heap/clear.h"
 #include "heap/context_types.h"
 #include "heap/large.h"
@@ -52,12 +53,44 @@ MCXT_FAST bool gets_own_pages(enum policy policy, size_t size, size_t alignment)
            (policy == POLICY_AUTO && (alignment == BLOCK_UNIT || suits_own_pages(size)));
 }
 
-MCXT_FAST struct order place(const struct request *request, size_t size,
-                             const struct site_node *site)
+/* A call's site, which is looked up at most once, and only if something asks. */
+struct origin {
+    const struct site_node *site;
+    bool is_known;
+    struct recent_call call; /* its trail is lost if the call must not be remembered */
+};
+
+MCXT_FAST const struct site_node *site_of(const struct request *request, struct origin *origin,
+                                          bool may_ask)
+{
+    if (!origin->is_known)
+        origin->site = site_trace(&request->frame, may_ask, &origin->call.trail);
+    origin->is_known = true;
+    return origin->site;
+}
+
+/* Rules must be followed exactly, where auto can do with a good guess at the site. */
+static struct placement place_by_rules(const struct request *request, size_t size,
+                                       struct origin *origin)
+{
+    const struct site_node *site = placement_needs_sites() ? site_of(request, origin, true) : NULL;
+    struct placement placement = placement_for(size, site, request->frame);
+    if (!placement.is_settled || !origin->call.trail.is_exact)
+        origin->call.trail.length = TRAIL_LOST;
+    origin->call.kind = placement.arena ? CALL_RULED : CALL_MIXED;
+    return placement;
+}
+
+MCXT_FAST bool is_ruled(size_t size)
+{
+    return process.ruled_groups[size <= SMALL_MAX ? small_class(size) : 0];
+}
+
+MCXT_FAST struct order place(const struct request *request, size_t size, struct origin *origin)
 {
     struct placement placement = {.policy = process.settings.policy};
-    if (unlikely(process.ruled_groups[size <= SMALL_MAX ? small_class(size) : 0]))
-        placement = placement_for(size, &site, request->frame);
+    if (unlikely(is_ruled(size)))
+        placement = place_by_rules(request, size, origin);
     if (unlikely(is_too_aligned(request)) && placement.policy != POLICY_SYSTEM)
         placement.policy = POLICY_JEMALLOC;
     if (unlikely(policy_is_foreign(placement.policy)))
@@ -70,8 +103,10 @@ MCXT_FAST struct order place(const struct request *request, size_t size,
         return (struct order){placement.policy, placement.arena, true, size};
 
     size = policy_usable_size(placement.policy, rounded);
-    if (likely(!placement.arena))
-        placement.arena = auto_choose_arena(own_cache, size, site, request->frame);
+    if (!placement.arena && auto_keeps_apart(own_cache, size)) {
+        placement.arena = auto_choose_arena(own_cache, size, site_of(request, origin, false));
+        origin->call.kind = CALL_WALKED;
+    }
     return (struct order){placement.policy, placement.arena, false, size};
 }
 
@@ -151,44 +186,69 @@ static MCXT_SLOW void *obtain(const struct request *request, const struct order 
     return chunk ? chunk : out_of_memory();
 }
 
+/* By which the call cache knows a small size. */
+MCXT_FAST size_t size_of_call(size_t size)
+{
+    bool is_by_class = process.settings.policy == POLICY_AUTO && !process.has_rules;
+    return likely(is_by_class) ? align_up(size, CHUNK_ALIGNMENT) : size;
+}
+
+MCXT_FAST void remember(const struct request *request, size_t size, struct recent_call *call,
+                        struct bin *bin)
+{
+    if (likely(call->trail.length == TRAIL_LOST) || bin->size_bin > SMALL_CLASSES ||
+        request->alignment > CHUNK_ALIGNMENT || (call->kind == CALL_MIXED && !is_ruled(size)))
+        return;
+    call->pc = request->frame.pc;
+    call->sp = request->frame.sp;
+    call->size = (uint16_t)size_of_call(size);
+    call->bin = bin;
+    call_cache_add(own_cache, call);
+}
+
+/* `site` is NULL if the caller has not looked. */
 MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
                                  const struct site_node *site)
 {
-    struct order order = place(request, max_size(size, 1), site);
-    void *chunk = NULL;
-    if (likely(!policy_is_foreign(order.policy) && !order.is_large))
-        chunk = cache_take(own_cache, key_of_arena(order.arena), order.size, request->alignment);
-    if (likely(chunk))
-        return request->zeroed ? clear_used(chunk, size) : chunk;
+    struct origin origin;
+    origin.site = site;
+    origin.is_known = site;
+    origin.call.version = atomic_load_explicit(&site_version, memory_order_acquire);
+    origin.call.kind = CALL_MIXED;
+    origin.call.trail.length =
+        !site && size <= SMALL_MAX && call_cache_is_due(own_cache) ? 0 : TRAIL_LOST;
+    origin.call.trail.is_exact = true;
 
-    /* Copies, so that the originals can stay in registers on a hit. */
-    struct request missed_request = *request;
-    struct order missed_order = order;
-    return obtain(&missed_request, &missed_order);
+    struct order order = place(request, max_size(size, 1), &origin);
+    struct bin *bin = likely(!policy_is_foreign(order.policy) && !order.is_large)
+                          ? cache_find_chunk(own_cache, order.arena, order.size, request->alignment)
+                          : NULL;
+    if (!bin)
+        return obtain(request, &order);
+    void *chunk = bin_pop(bin, SLOT_ADDRESS_MASK);
+    remember(request, size, &origin.call, bin);
+    return request->zeroed ? clear_used(chunk, size) : chunk;
 }
 
-static MCXT_SLOW void *take_small(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
-{
-    size_t usable = align_up(size, CHUNK_ALIGNMENT);
-    ASSUME(usable <= SMALL_MAX);
-    return auto_take_cached(own_cache, usable, (struct frame){pc, sp, fp});
-}
-
-static MCXT_SLOW void *take_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+/* A medium chunk, when any of its size will do. */
+MCXT_FAST void *take_medium(size_t size)
 {
     size_t usable = align_up(size + CHUNK_HEADER, CHUNK_ALIGNMENT) - CHUNK_HEADER;
     ASSUME(usable > SMALL_MAX);
-    return auto_take_cached(own_cache, usable, (struct frame){pc, sp, fp});
+    struct thread_cache *cache = own_cache;
+    if (process.settings.policy != POLICY_AUTO || is_ruled(usable) ||
+        auto_keeps_apart(cache, usable))
+        return NULL;
+    struct bin *bin = cache_find_chunk(cache, NULL, usable, CHUNK_ALIGNMENT);
+    return bin ? bin_pop(bin, SLOT_ADDRESS_MASK) : NULL;
 }
 
-/* A short cut through those steps, for a hit in the thread cache when all is left to `auto`. */
+/* The two short cuts through those steps, for hits in the thread cache.  NULL on a miss. */
 MCXT_FAST void *take_cached(size_t size, struct frame frame)
 {
-    bool is_small = size <= SMALL_MAX;
-    if (unlikely(size - 1 >= CACHED_MAX || process.settings.policy != POLICY_AUTO ||
-                 process.ruled_groups[is_small ? small_class(size) : 0]))
-        return NULL;
-    return (is_small ? take_small : take_medium)(size, frame.pc, frame.sp, frame.fp);
+    if (likely(size <= SMALL_MAX))
+        return call_cache_take(own_cache, size_of_call(size), frame);
+    return size <= CACHED_MAX ? take_medium(size) : NULL;
 }
 
 MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
@@ -210,11 +270,11 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes)
     }
 
     /* The modes turn the inline path off, in order to see every call.  So it is tried here. */
-    void *chunk;
+    void *chunk = NULL;
     if (modes && request->alignment == CHUNK_ALIGNMENT && !request->zeroed &&
-        cache_take_small(own_cache, size, &chunk))
-        ;
-    else if (unlikely(!(chunk = place_and_obtain(request, size, site))))
+        !cache_take_small(own_cache, size, &chunk))
+        chunk = take_cached(size, request->frame);
+    if (!chunk && unlikely(!(chunk = place_and_obtain(request, size, site))))
         return NULL;
 
     if (modes & MODE_WATCH)
@@ -268,10 +328,19 @@ static MCXT_SLOW void *allocate_size_slowly(size_t size, uintptr_t pc, uintptr_t
     return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
 }
 
+/* Apart, so that the way of a small size needs no stack frame. */
+static MCXT_SLOW void *allocate_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    void *chunk = take_cached(size, (struct frame){pc, sp, fp});
+    return likely(chunk) ? chunk : allocate_size_slowly(size, pc, sp, fp);
+}
+
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     if (unlikely(process_modes()))
         return allocate_size_with_modes(size, pc, sp, fp);
+    if (size > SMALL_MAX)
+        return allocate_medium(size, pc, sp, fp);
     void *chunk = take_cached(size, (struct frame){pc, sp, fp});
     return likely(chunk) ? chunk : allocate_size_slowly(size, pc, sp, fp);
 }

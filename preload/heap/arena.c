@@ -23,20 +23,18 @@ static void publish(const struct arena *arena)
 void arenas_start(enum policy common_policy, bool is_reported)
 {
     common_arena.policy = common_policy;
-    common_arena.key = site_key_add(0, (uintptr_t)&common_arena);
     common_arena.name = "common";
     is_accounting = is_reported;
     publish(&common_arena);
 }
 
-struct arena *arena_create(enum policy policy, uint32_t rule, const char *name, uint64_t site_key)
+struct arena *arena_create(enum policy policy, uint32_t rule, const char *name)
 {
     struct arena *arena = newest->number < MAX_ARENAS ? meta_alloc(sizeof *arena) : NULL;
     if (!arena)
         return NULL;
     arena->policy = policy;
     arena->rule = rule;
-    arena->key = site_key ? site_key : site_key_add(0, (uintptr_t)arena);
     arena->name = name;
     arena->number = newest->number + 1;
     arena->next = newest;

@@ -26,7 +26,6 @@ struct arena {
     enum policy policy; /* a context type, or auto for slabs and an aset */
     uint32_t number;    /* from 0, in order of creation */
     uint32_t rule;      /* the index of the rule that chose it, plus 1; or 0 */
-    uint64_t key;       /* by which a thread finds its bins: see arena_create() */
     _Atomic uint64_t busy_classes[(CLASS_COUNT + 63) / 64]; /* a site's: see place/auto.h */
 
     struct arena *next; /* all arenas, newest first; this and `sites` need site_lock */
@@ -45,11 +44,8 @@ extern MCXT_HIDDEN struct arena common_arena;
 /* Call once, after ledger_start().  `is_reported` turns arena_account() on. */
 void arenas_start(enum policy common_policy, bool is_reported);
 
-/*
- * The next three need site_lock.  This one returns NULL when there are too many.  `site_key` is 0,
- * or that of the one site that the arena is for, which can then find its bins without the arena.
- */
-struct arena *arena_create(enum policy policy, uint32_t rule, const char *name, uint64_t site_key);
+/* The next three need site_lock.  This one returns NULL when there are too many. */
+struct arena *arena_create(enum policy policy, uint32_t rule, const char *name);
 
 /* Notes, for reports, that the site allocates in the arena. */
 void arena_add_site(struct arena *arena, struct site_node *node);

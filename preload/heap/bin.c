@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "heap/block.h"
+#include "heap/call_cache.h"
 #include "heap/flush.h"
 #include "pages/meta.h"
 
@@ -187,7 +188,7 @@ static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key
         return NULL;
     struct hashed_bin **bucket = &cache->buckets[bucket_of(key)];
     hashed->bin.size_bin = (uint8_t)key.size_bin;
-    hashed->key = key.arena + key.size_bin;
+    hashed->arena = key.arena;
     hashed->next = *bucket;
     *bucket = hashed;
     set_cost(cache, cache->cost + LEAST_SLOT_COST);
@@ -199,6 +200,7 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
     struct hashed_bin *hashed = *link;
     MCXT_ASSERT(bin_capacity(&hashed->bin) == 0);
     *link = hashed->next;
+    call_cache_drop(cache);
     if (bin_slots(&hashed->bin))
         meta_free(bin_slots(&hashed->bin));
     meta_free(hashed);
@@ -294,6 +296,7 @@ static bool empty_bin(struct thread_cache *cache, struct bin *bin)
 void cache_empty(struct thread_cache *cache)
 {
     visit_bins(cache, empty_bin);
+    call_cache_drop(cache);
     if (cache->buckets)
         meta_free(cache->buckets);
     cache->buckets = NULL;
@@ -376,10 +379,9 @@ static bool has_scattered_pages(const uintptr_t *slots, unsigned count)
 static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned size_bin)
 {
     const struct shard *shard = span_is_block(run->span) ? span_shard(run->span) : NULL;
-    struct bin *bin =
-        shard && shard->tags_pages
-            ? cache_find_hashed_bin(cache, (struct bin_key){shard->arena->key, size_bin})
-            : NULL;
+    struct bin *bin = shard && shard->tags_pages
+                          ? cache_find_hashed_bin(cache, (struct bin_key){shard->arena, size_bin})
+                          : NULL;
     if (!bin)
         return false;
     bin->has_overflowed = true;

@@ -3,6 +3,7 @@ shim_sources += \
 	preload/heap/bin.c preload/heap/bin.h \
 	preload/heap/block.h \
 	preload/heap/block_queue.c preload/heap/block_queue.h \
+	preload/heap/call_cache.c preload/heap/call_cache.h \
 	preload/heap/clear.c preload/heap/clear.h \
 	preload/heap/context_types.h \
 	preload/heap/flush.c preload/heap/flush.h \

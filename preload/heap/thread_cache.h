@@ -43,9 +43,6 @@
 /* In a bin's `floor`, which this raises above any `top`. */
 #define INLINE_MALLOC_OFF ((uintptr_t)1 << 63)
 
-/* In place of an arena's key. */
-#define MIXED_KEY 0
-
 /* A stack of chunks, in an array of slots.  Zeroed, it is one with no room. */
 struct bin {
     uintptr_t *top;      /* the first slot that is empty */
@@ -64,24 +61,26 @@ _Static_assert(sizeof(struct bin) == 2 * CHUNK_ALIGNMENT, "a bin is found by a s
 
 struct hashed_bin {
     struct bin bin;
-    uint64_t key; /* its arena's, plus its size bin */
+    const struct arena *arena; /* NULL in a mixed bin */
     struct hashed_bin *next;
 };
 
 /* Names a bin. */
 struct bin_key {
-    uint64_t arena; /* the arena's key, or MIXED_KEY */
+    const struct arena *arena; /* NULL for a mixed bin */
     unsigned size_bin;
 };
 
 struct thread_cache {
     struct bin small[1 + SMALL_CLASSES]; /* by size class; the first has no room, ever */
     struct hashed_bin **buckets;         /* NULL until there is a hashed bin */
+    struct recent_call *calls[2];        /* the two ways of call_cache.h, or NULL */
     struct ledger_counters *counters;    /* NULL if the thread has none of its own */
 
     /* For each small class, and at 0 for all larger sizes: see place/auto.h. */
     int32_t walks_left[1 + SMALL_CLASSES];
     uint32_t unsampled_bytes;
+    uint8_t calls_missed, calls_uncached; /* see call_cache.h */
 
     /* See heap_tick(). */
     int32_t frees_until_tick; /* less one */
@@ -228,29 +227,25 @@ MCXT_FAST unsigned size_bin_of(size_t usable)
 
 MCXT_FAST size_t bucket_of(struct bin_key key)
 {
-    return ((key.arena >> (64 - CACHE_BUCKETS_LOG2)) + key.size_bin) % (1U << CACHE_BUCKETS_LOG2);
+    return (((uintptr_t)key.arena * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CACHE_BUCKETS_LOG2)) +
+            key.size_bin) %
+           (1U << CACHE_BUCKETS_LOG2);
 }
 
 /* For any bin but a small mixed one.  NULL if the thread does not have it. */
 MCXT_FAST struct bin *cache_find_hashed_bin(struct thread_cache *cache, struct bin_key key)
 {
     struct hashed_bin *hashed = likely(cache->buckets) ? cache->buckets[bucket_of(key)] : NULL;
-    while (hashed && unlikely(hashed->key != key.arena + key.size_bin))
+    while (hashed && unlikely(hashed->arena != key.arena || hashed->bin.size_bin != key.size_bin))
         hashed = hashed->next;
     return (struct bin *)hashed;
 }
 
 MCXT_FAST struct bin *cache_find_bin(struct thread_cache *cache, struct bin_key key)
 {
-    if (key.arena == MIXED_KEY && key.size_bin <= SMALL_CLASSES)
+    if (!key.arena && key.size_bin <= SMALL_CLASSES)
         return &cache->small[key.size_bin];
     return cache_find_hashed_bin(cache, key);
-}
-
-/* `arena` is NULL for a mixed bin. */
-MCXT_FAST uint64_t key_of_arena(const struct arena *arena)
-{
-    return arena ? arena->key : MIXED_KEY;
 }
 
 MCXT_FAST uintptr_t slot_make(void *chunk, size_t usable)
@@ -275,18 +270,18 @@ MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignm
            (alignment == CHUNK_ALIGNMENT || slot % alignment == 0);
 }
 
-/* A chunk with at least `usable` bytes, which is what policy_usable_size() gave; or NULL. */
-MCXT_FAST void *cache_take(struct thread_cache *cache, uint64_t arena_key, size_t usable,
-                           size_t alignment)
+/* A bin whose next chunk has at least `usable` bytes, as policy_usable_size() gave; or NULL. */
+MCXT_FAST struct bin *cache_find_chunk(struct thread_cache *cache, const struct arena *arena,
+                                       size_t usable, size_t alignment)
 {
     if (unlikely(usable > CACHED_MAX))
         return NULL;
-    struct bin_key key = {arena_key, size_bin_of(usable)};
+    struct bin_key key = {arena, size_bin_of(usable)};
     unsigned last = key.size_bin + (usable > SMALL_MAX ? MEDIUM_REACH : 0);
     for (; key.size_bin <= last; key.size_bin++) {
         struct bin *bin = cache_find_bin(cache, key);
         if (likely(bin && bin_can_serve(bin, usable, alignment)))
-            return bin_pop(bin, SLOT_ADDRESS_MASK);
+            return bin;
     }
     return NULL;
 }
@@ -300,9 +295,9 @@ MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache,
                                             size_t usable)
 {
     if (!arena->rule && (usable <= SMALL_MAX || cache->walks_left[0] <= 0))
-        return (struct bin_key){MIXED_KEY, size_bin_of(usable)};
+        return (struct bin_key){NULL, size_bin_of(usable)};
     bool keeps_birth_order = context_method_table[method]->keeps_birth_order;
-    return (struct bin_key){arena->key, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
+    return (struct bin_key){arena, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
 }
 
 MCXT_FAST bool bin_key_is_cached(struct bin_key key, size_t usable)

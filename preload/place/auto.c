@@ -80,20 +80,20 @@ static struct site_slot *add_if_frequent(struct site_slot *parent, uintptr_t pc,
 /* Needs site_lock.  Generated code has too many addresses to be worth arenas. */
 static void sample(struct frame frame, unsigned size_class)
 {
-    struct site_walk walk = site_walk(frame, WALK_FOR_NODE, add_if_frequent, NULL);
-    struct site_node *site = walk.slot ? walk.slot->node : NULL;
+    struct site_node *site = site_walk(frame, add_if_frequent, NULL);
     if (!site || !site->is_last || !site->module ||
         !is_frequent((uintptr_t)site, size_class, SAMPLES_PER_CLASS))
         return;
     struct arena *arena = site->arena;
-    if (!arena && (arena = arena_create(common_arena.policy, 0, NULL, walk.key))) {
+    if (!arena && (arena = arena_create(common_arena.policy, 0, NULL))) {
         arena_add_site(arena, site);
         site->arena = arena;
     }
-    if (!arena)
+    if (!arena || arena->busy_classes[size_class / 64] >> size_class % 64 & 1)
         return;
     arena->busy_classes[size_class / 64] |= (uint64_t)1 << size_class % 64;
     has_busy_sites[size_class] = true;
+    site_version++;
 }
 
 /* Reading unwind tables takes system calls, so no thread waits here for another's sample. */
@@ -141,19 +141,6 @@ static void charge_batch(struct thread_cache *cache, const struct heap_request *
     int32_t *walks_left = &cache->walks_left[size_group(request->size)];
     if (*walks_left * (int64_t)typical_chunk(request) > -WALKS_PER_CHUNK * (int64_t)OWED_GROWTH)
         *walks_left -= (int32_t)request->batch_count;
-}
-
-struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
-                                const struct site_node *site, struct frame frame)
-{
-    int32_t *walks_left = &cache->walks_left[size_group(usable)];
-    if (*walks_left <= 0)
-        return NULL;
-    --*walks_left;
-    uint64_t key = site ? 0 : auto_site_key(frame);
-    struct arena *arena =
-        auto_busy_arena(key ? site_of_key(key) : site, policy_class(common_arena.policy, usable));
-    return arena ? arena : &common_arena;
 }
 
 void auto_note_refill(const struct heap_request *request, struct frame frame)

@@ -126,7 +126,7 @@ static struct rule_state *arena_state(const struct rule *rule)
 /* This and the next need site_lock. */
 static struct arena *new_arena(const struct rule *rule)
 {
-    return arena_create(rule->policy, (uint32_t)(rule - settings->rules) + 1, rule->arena, 0);
+    return arena_create(rule->policy, (uint32_t)(rule - settings->rules) + 1, rule->arena);
 }
 
 static struct arena *rule_arena(const struct rule *rule)
@@ -160,7 +160,8 @@ static struct placement by_policy(void)
 static struct placement by_rule(const struct rule *rule, struct arena *arena)
 {
     note_match(rule);
-    return arena || is_foreign(rule) ? (struct placement){rule->policy, arena} : by_policy();
+    return arena || is_foreign(rule) ? (struct placement){.policy = rule->policy, .arena = arena}
+                                     : by_policy();
 }
 
 static struct placement in_rule_arena(const struct rule *rule)
@@ -233,17 +234,23 @@ static MCXT_SLOW struct placement settle_site(struct site_node *node, struct sit
     return by_rule(rule, arena);
 }
 
+static struct placement for_good(struct placement placement)
+{
+    placement.is_settled = true;
+    return placement;
+}
+
 static struct placement for_site(const struct site_node *node, struct site_rules *entry,
                                  size_t size)
 {
     for (entry = entry == &no_rules ? NULL : entry; entry && !is_for_size(entry->rule, size);)
         entry = entry->next;
     if (!entry)
-        return by_policy();
+        return for_good(by_policy());
     struct arena *arena = atomic_load_explicit(&entry->arena, memory_order_acquire);
     if (unlikely(!arena && !is_foreign(entry->rule)))
         return settle_site((struct site_node *)node, entry, size);
-    return by_rule(entry->rule, arena);
+    return for_good(by_rule(entry->rule, arena));
 }
 
 /* A site that the tree has no room for is matched anew at every call: slow, but right. */
@@ -266,14 +273,19 @@ static MCXT_SLOW struct placement for_new_site(size_t size, struct frame frame)
     return rule ? in_rule_arena(rule) : by_policy();
 }
 
-struct placement placement_for(size_t size, const struct site_node **site, struct frame frame)
+bool placement_needs_sites(void)
+{
+    return needs_sites;
+}
+
+struct placement placement_for(size_t size, const struct site_node *site, struct frame frame)
 {
     if (!needs_sites) {
         const struct rule *rule = first_match(NULL, size);
-        return rule ? in_rule_arena(rule) : by_policy();
+        struct placement placement = rule ? in_rule_arena(rule) : by_policy();
+        return !rule || placement.arena ? for_good(placement) : placement;
     }
-    const struct site_node *node = *site = *site ? *site : site_lookup(frame);
     struct site_rules *rules =
-        node ? atomic_load_explicit(&node->rules, memory_order_acquire) : NULL;
-    return rules ? for_site(node, rules, size) : for_new_site(size, frame);
+        site ? atomic_load_explicit(&site->rules, memory_order_acquire) : NULL;
+    return rules ? for_site(site, rules, size) : for_new_site(size, frame);
 }

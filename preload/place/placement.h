@@ -8,7 +8,8 @@
 
 struct placement {
     enum policy policy;
-    struct arena *arena; /* NULL if the policy is to choose, or is not the shim's */
+    bool is_settled;     /* every later call of this size from this site will get the same */
+    struct arena *arena; /* NULL if the policy is foreign, or no rule applies */
 };
 
 /*
@@ -17,8 +18,11 @@ struct placement {
  */
 bool placement_start(const struct settings *settings, bool ruled_groups[1 + SMALL_CLASSES]);
 
-/* `*site` is the one at `frame`, or NULL if the caller has not looked; then this may fill it in. */
-struct placement placement_for(size_t size, const struct site_node **site, struct frame frame);
+/* Whether a rule looks at the site of a call. */
+bool placement_needs_sites(void);
+
+/* If so, `site` is the one at `frame`, or NULL if the tree lacks it. */
+struct placement placement_for(size_t size, const struct site_node *site, struct frame frame);
 
 /* The most that a request can grow toward `wanted` without crossing a bound of some rule. */
 size_t placement_limit_growth(size_t size, size_t wanted);

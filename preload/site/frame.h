@@ -1,8 +1,8 @@
 /*
  * Stack frames, and the step from one to its caller's.
  *
- * A step is plain data, so any cache may keep a copy of one.  The copy holds for as long as
- * site_epoch does not change, and taking it with frame_step_out() never faults.
+ * A step is plain data, so any cache may keep a copy of one.  The copy holds until a library is
+ * unloaded, and taking it with frame_step_out() never faults.
  */
 #ifndef MCXT_FRAME_H
 #define MCXT_FRAME_H

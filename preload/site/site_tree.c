@@ -16,18 +16,50 @@
 _Static_assert(sizeof(struct site_node) <= META_ALIGNMENT, "a node takes one line");
 
 struct lock site_lock;
-_Atomic uint32_t site_epoch;
+_Atomic uint32_t site_version;
 struct code_range site_loader_code;
+
+/*
+ * Goes up when a library has been unloaded, before the loader can put another in its place: what
+ * was learned of an address may no longer hold.
+ */
+static _Atomic uint32_t site_epoch;
+
+/* Open addressing.  An outgrown table turns to zeroes, but stays mapped for those still reading. */
+struct site_table {
+    size_t mask; /* for an offset in bytes into `slots` */
+    struct site_slot *slots;
+};
 
 static struct site_slot no_slot;
 
 /* In the order that they are used in.  Each after the first has twice the slots of the last. */
 static struct site_table tables[15] = {{0, &no_slot}};
-const struct site_table *_Atomic site_table = tables;
+static const struct site_table *_Atomic site_table = tables;
 
 _Static_assert(FIRST_TABLE_SLOTS << (COUNT_OF(tables) - 2) > 2 * MAX_NODES, "the last has room");
 
 static size_t node_count;
+
+/* The root's key is 0.  With a full tree, the odds that two nodes share one are 1 in 500 million.
+ */
+MCXT_FAST uint64_t site_key_add(uint64_t parent_key, uintptr_t pc)
+{
+    return (parent_key + pc) * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+/* True if the table has the key.  If not, `*slot` is where it would go. */
+MCXT_FAST bool site_find(struct site_table table, uint64_t key, struct site_slot **slot)
+{
+    for (size_t offset = key >> 32;; offset += sizeof **slot) {
+        *slot = (struct site_slot *)((char *)table.slots + (offset & table.mask));
+        uint64_t found = atomic_load_explicit(&(*slot)->key, memory_order_acquire);
+        if (likely(found == key))
+            return true;
+        if (!found)
+            return false;
+    }
+}
 
 static size_t slot_count(const struct site_table *table)
 {
@@ -137,14 +169,83 @@ struct site_slot *site_add(struct site_slot *parent, uintptr_t pc, struct site_s
     return slot;
 }
 
-static struct site_node *last_node(struct site_walk walk)
+/* False if the table has been outgrown meanwhile, so that some of the step may be zeroes. */
+MCXT_FAST bool read_step(const struct site_slot *slot, uint64_t key, struct frame_step *step)
 {
-    return walk.slot ? atomic_load_explicit(&walk.slot->node, memory_order_acquire) : NULL;
+    step->cfa_offset = __atomic_load_n(&slot->step.cfa_offset, __ATOMIC_ACQUIRE);
+    step->pc_offset = __atomic_load_n(&slot->step.pc_offset, __ATOMIC_ACQUIRE);
+    step->fp_offset = __atomic_load_n(&slot->step.fp_offset, __ATOMIC_ACQUIRE);
+    step->flags = __atomic_load_n(&slot->step.flags, __ATOMIC_ACQUIRE);
+    return atomic_load_explicit(&slot->key, memory_order_relaxed) == key;
+}
+
+/*
+ * Adds the return address that a step has led to.  Past a frame whose size can vary, a later call
+ * may have none at that place, and then only the page of the last one before is sure to be mapped.
+ */
+MCXT_FAST void extend_trail(struct site_trail *trail, unsigned index, uintptr_t sp, uintptr_t slot,
+                            const struct frame_step *step, uintptr_t *last_exact)
+{
+    trail->is_exact &= (step->flags & ~STEP_LOSES_FP) == 0;
+    if (trail->is_exact)
+        *last_exact = slot;
+    trail->offsets[index] = (uint16_t)(slot - sp);
+    trail->words[index] = stack_word(slot);
+    bool is_safe = slot - sp <= UINT16_MAX && (slot ^ *last_exact) < OS_SMALLEST_PAGE;
+    trail->length = is_safe && trail->length == index ? (uint8_t)(index + 1) : TRAIL_LOST;
+}
+
+/* `add` and `trail` may be NULL. */
+MCXT_FAST struct site_node *walk(struct frame frame, bool may_ask, site_adder *add, void *argument,
+                                 struct site_trail *trail)
+{
+    struct site_table table = *atomic_load_explicit(&site_table, memory_order_acquire);
+    uint32_t epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
+    uintptr_t sp = frame.sp, last_exact = sp - 1;
+    struct site_slot *slot = NULL;
+    uint64_t key = 0;
+#pragma GCC unroll 4
+    for (unsigned index = 0; index < SITE_DEPTH; index++) {
+        struct site_slot *parent = slot;
+        key = site_key_add(key, frame.pc);
+        if (unlikely(!site_find(table, key, &slot) ||
+                     atomic_load_explicit(&slot->epoch, memory_order_acquire) != epoch) &&
+            !(add && (slot = add(parent, frame.pc, argument))))
+            return NULL;
+        if (index == SITE_DEPTH - 1)
+            break;
+        struct frame_step step;
+        if (unlikely(!read_step(slot, key, &step)))
+            return NULL;
+        if (unlikely(!frame_step_out(&frame, &step, may_ask))) {
+            if (trail)
+                trail->is_exact &= (step.flags & STEP_NONE) != 0;
+            break;
+        }
+        if (trail)
+            extend_trail(trail, index, sp, frame.sp + (uintptr_t)step.pc_offset, &step,
+                         &last_exact);
+    }
+    return atomic_load_explicit(&slot->node, memory_order_acquire);
+}
+
+struct site_node *site_walk(struct frame frame, site_adder *add, void *argument)
+{
+    return walk(frame, true, add, argument, NULL);
+}
+
+struct site_node *site_trace(const struct frame *frame, bool may_ask, struct site_trail *trail)
+{
+    if (trail->length == TRAIL_LOST)
+        return walk(*frame, may_ask, NULL, NULL, NULL);
+    struct site_node *site = walk(*frame, may_ask, NULL, NULL, not_null(trail));
+    trail->is_exact &= site != NULL;
+    return site;
 }
 
 struct site_node *site_lookup(struct frame frame)
 {
-    return last_node(site_walk(frame, WALK_FOR_NODE, NULL, NULL));
+    return site_trace(&frame, true, &(struct site_trail){.length = TRAIL_LOST});
 }
 
 static struct site_slot *add_or_use_spare(struct site_slot *parent, uintptr_t pc, void *spares)
@@ -154,7 +255,7 @@ static struct site_slot *add_or_use_spare(struct site_slot *parent, uintptr_t pc
 
 struct site_node *site_resolve(struct frame frame, struct site_spare spares[SITE_DEPTH])
 {
-    return last_node(site_walk(frame, WALK_FOR_NODE, add_or_use_spare, spares));
+    return site_walk(frame, add_or_use_spare, spares);
 }
 
 static MCXT_SLOW struct site_node *add_site(struct frame frame)
@@ -186,16 +287,22 @@ void site_describe(const struct site_node *last, struct site_frames *site)
         site->id = site_id_add(site->id, site->frames[i].module->identity, site->frames[i].offset);
 }
 
+static void start_epoch(void)
+{
+    site_epoch++;
+    site_version++;
+}
+
 /* Without the lock we cannot tell whether anything has gone, and so assume that it has. */
 void site_forget_unloaded(void)
 {
     if (!gate_enter()) {
-        site_epoch++;
+        start_epoch();
         return;
     }
     lock_acquire(&site_lock);
     if (module_forget_unloaded())
-        site_epoch++;
+        start_epoch();
     lock_release(&site_lock);
     gate_leave();
 }

@@ -45,99 +45,48 @@ struct site_spare {
     struct site_node node;
 };
 
-/* Open addressing.  An outgrown table turns to zeroes, but stays mapped for those still reading. */
-struct site_table {
-    size_t mask; /* for an offset in bytes into `slots` */
-    struct site_slot *slots;
+/* Goes up when a library is unloaded, or anything else changes where some site's calls go. */
+extern MCXT_HIDDEN _Atomic uint32_t site_version;
+
+/* Where a walk found its return addresses, so that a call from the same frame need not walk. */
+struct site_trail {
+    uint8_t length;
+    bool is_exact; /* no frame's size can vary, so the same addresses there mean the same site */
+    uint16_t offsets[SITE_DEPTH - 1]; /* from sp */
+    uintptr_t words[SITE_DEPTH - 1];
 };
 
-extern MCXT_HIDDEN const struct site_table *_Atomic site_table;
+/* For `length`, if a later call could not safely read those places. */
+#define TRAIL_LOST UINT8_MAX
 
-/*
- * Goes up when a library has been unloaded, before the loader can put another in its place: what
- * was learned of an address may no longer hold.
- */
-extern MCXT_HIDDEN _Atomic uint32_t site_epoch;
-
-/* The root's key is 0.  With a full tree, the odds that two nodes share one are 1 in 500 million.
- */
-MCXT_FAST uint64_t site_key_add(uint64_t parent_key, uintptr_t pc)
+/* For a call with the same pc and sp as the walk, and the same site_version. */
+MCXT_FAST bool site_trail_matches(const struct site_trail *trail, uintptr_t sp)
 {
-    return (parent_key + pc) * UINT64_C(0x9E3779B97F4A7C15);
-}
-
-/* True if the table has the key.  If not, `*slot` is where it would go. */
-MCXT_FAST bool site_find(struct site_table table, uint64_t key, struct site_slot **slot)
-{
-    for (size_t offset = key >> 32;; offset += sizeof **slot) {
-        *slot = (struct site_slot *)((char *)table.slots + (offset & table.mask));
-        uint64_t found = atomic_load_explicit(&(*slot)->key, memory_order_acquire);
-        if (likely(found == key))
-            return true;
-        if (!found)
+#pragma GCC unroll 3
+    for (unsigned i = 0; i < SITE_DEPTH - 1; i++) {
+        if (i == trail->length)
+            break;
+        if (stack_word(sp + trail->offsets[i]) != trail->words[i])
             return false;
     }
-}
-
-/* False if the table has been outgrown meanwhile, so that some of the step may be zeroes. */
-MCXT_FAST bool site_read_step(const struct site_slot *slot, uint64_t key, struct frame_step *step)
-{
-    step->cfa_offset = __atomic_load_n(&slot->step.cfa_offset, __ATOMIC_ACQUIRE);
-    step->pc_offset = __atomic_load_n(&slot->step.pc_offset, __ATOMIC_ACQUIRE);
-    step->fp_offset = __atomic_load_n(&slot->step.fp_offset, __ATOMIC_ACQUIRE);
-    step->flags = __atomic_load_n(&slot->step.flags, __ATOMIC_ACQUIRE);
-    return atomic_load_explicit(&slot->key, memory_order_relaxed) == key;
+    return true;
 }
 
 /* What a walk does about a frame that is not in the tree.  NULL ends the walk. */
 typedef struct site_slot *site_adder(struct site_slot *parent, uintptr_t pc, void *argument);
 
-enum walk_effort {
-    WALK_FOR_KEY, /* makes no call at all, and does not look for the last frame in the tree */
-    WALK_FOR_NODE /* may make a system call, to check a step that is not trusted yet */
-};
+/*
+ * The shim's one frame walk, from `frame` outwards.  Returns the last node of the site; or NULL at
+ * a frame that the tree lacks, unless `add` supplies it.  Needs site_lock.
+ */
+struct site_node *site_walk(struct frame frame, site_adder *add, void *argument);
 
-struct site_walk {
-    uint64_t key;           /* 0 if it met a frame that the tree lacks */
-    struct site_slot *slot; /* with WALK_FOR_NODE: the last frame's, or NULL in that case */
-};
-
-/* The shim's one frame walk, from `frame` outwards.  `add` may be NULL. */
-MCXT_FAST struct site_walk site_walk(struct frame frame, enum walk_effort effort, site_adder *add,
-                                     void *argument)
-{
-    struct site_table table = *atomic_load_explicit(&site_table, memory_order_acquire);
-    uint32_t epoch = atomic_load_explicit(&site_epoch, memory_order_relaxed);
-    struct site_walk walk = {0};
-#pragma GCC unroll 4
-    for (unsigned depth = 1; depth <= SITE_DEPTH; depth++) {
-        walk.key = site_key_add(walk.key, frame.pc);
-        if (effort == WALK_FOR_KEY && depth == SITE_DEPTH)
-            break;
-        struct site_slot *parent = walk.slot;
-        if (unlikely(!site_find(table, walk.key, &walk.slot) ||
-                     atomic_load_explicit(&walk.slot->epoch, memory_order_acquire) != epoch) &&
-            !(add && (walk.slot = add(parent, frame.pc, argument))))
-            return (struct site_walk){0};
-        if (depth == SITE_DEPTH)
-            break;
-        struct frame_step step;
-        if (unlikely(!site_read_step(walk.slot, walk.key, &step)))
-            return (struct site_walk){0};
-        if (unlikely(!frame_step_out(&frame, &step, effort == WALK_FOR_NODE)))
-            break;
-    }
-    return walk;
-}
-
-/* The node that has this key, or NULL.  It may be from a library that has been unloaded. */
-MCXT_FAST struct site_node *site_of_key(uint64_t key)
-{
-    struct site_slot *slot;
-    return site_find(*atomic_load_explicit(&site_table, memory_order_acquire), key, &slot)
-               ? atomic_load_explicit(&slot->node, memory_order_acquire)
-               : NULL;
-}
+/*
+ * The same with no lock and nothing added.  A step that is not trusted yet may need a system call,
+ * and without `may_ask` the walk ends there instead.  `trail` starts as exact, with a length of 0
+ * if it is wanted and otherwise TRAIL_LOST.
+ */
+struct site_node *site_trace(const struct frame *frame, bool may_ask, struct site_trail *trail);
 
 /* Needs site_lock.  Once the tree is full it fills in `spare` instead, and returns its slot. */
 struct site_slot *site_add(struct site_slot *parent, uintptr_t pc, struct site_spare *spare);
