@@ -116,7 +116,7 @@ static enum heap_result ask_heap(const struct request *request, struct order ord
                                   .zeroed = request->zeroed};
     enum heap_result result = heap_allocate(&wanted, chunk);
     if (likely(result == HEAP_DONE))
-        auto_note_refill(&wanted, request->frame);
+        auto_note_refill(&wanted, &request->frame);
     return result;
 }
 

@@ -25,6 +25,12 @@
  */
 #define LEAST_SLOT_COST 256
 
+/* An arena's bin is mostly filled by batches, and a larger batch pins no more pages. */
+#define LEAST_ARENA_SLOT_COST 64
+
+/* A draining bin is half full on average. */
+#define SCATTERED_SLOT_COST (BLOCK_UNIT / 2)
+
 /* What is left in a draining bin at the end stays there, so scattered chunks wait in small numbers.
  */
 #define SCATTERED_CAPACITY 16
@@ -38,8 +44,8 @@
 /* One cache line of slots. */
 #define LEAST_SLOTS_LOG2 3
 
-/* Halving every bin costs about as much as this many misses. */
-#define DENIALS_PER_HALVING 1024
+/* Halving every bin costs a miss for each KiB of them, so it waits for eight times as many. */
+#define BUDGET_PER_DENIAL 128
 
 /* A busy bin soon wants its records back, and those come from a pool that threads share. */
 #define HALVINGS_PER_SHRINK 16
@@ -78,7 +84,8 @@ static size_t slot_cost(const struct bin *bin)
 static void set_slot_cost(struct thread_cache *cache, struct bin *bin, size_t cost)
 {
     size_t others = cache->cost - bin_capacity(bin) * slot_cost(bin);
-    bin->slot_cost = (uint16_t)(max_size(cost, LEAST_SLOT_COST) / CHUNK_ALIGNMENT);
+    size_t least = bin->reciprocal ? LEAST_SLOT_COST : LEAST_ARENA_SLOT_COST;
+    bin->slot_cost = (uint16_t)(max_size(cost, least) / CHUNK_ALIGNMENT);
     set_cost(cache, others + bin_capacity(bin) * slot_cost(bin));
 }
 
@@ -255,14 +262,6 @@ static bool halve_bin(struct thread_cache *cache, struct bin *bin)
     return false;
 }
 
-/* Makes room in the budget for bins that need it more. */
-static bool trim_bin(struct thread_cache *cache, struct bin *bin)
-{
-    unsigned capacity = bin_capacity(bin);
-    set_capacity(cache, bin, (unsigned)max_size(capacity * 3 / 4, rest_of_line(bin)));
-    return false;
-}
-
 /* The same, and gives up records.  A bin with no room is kept for one more round if it is in use.
  */
 static bool shrink_bin(struct thread_cache *cache, struct bin *bin)
@@ -306,11 +305,14 @@ void cache_empty(struct thread_cache *cache)
 /* The budget shrinks as other threads get busy, so a cache can be over it without having grown. */
 static void keep_to_budget(struct thread_cache *cache)
 {
-    bool is_far_over = cache->cost > BASE_BUDGET && cache->cost > budget(cache) / 4 * 5;
-    if (!is_far_over && cache->denials < DENIALS_PER_HALVING)
+    if (cache->cost <= BASE_BUDGET / 2)
+        return;
+    size_t most = budget(cache);
+    bool is_far_over = cache->cost > most / 4 * 5;
+    if (!is_far_over && cache->denials < most / BUDGET_PER_DENIAL)
         return;
     bool shrinks = is_far_over || ++cache->halvings % HALVINGS_PER_SHRINK == 0;
-    visit_bins(cache, shrinks ? shrink_bin : trim_bin);
+    visit_bins(cache, shrinks ? shrink_bin : halve_bin);
     cache->denials = 0;
 }
 
@@ -424,11 +426,12 @@ static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
 {
     if (usable > SMALL_MAX) {
         flush_bin(cache, bin);
+        set_capacity(cache, bin, bin_capacity(bin) / 2U);
         return;
     }
-    bool pins_pages = bin_count(bin) ? pass_on(cache, bin) : slot_cost(bin) == BLOCK_UNIT;
+    bool pins_pages = bin_count(bin) ? pass_on(cache, bin) : slot_cost(bin) == SCATTERED_SLOT_COST;
     bin->floor |= INLINE_MALLOC_OFF;
-    set_slot_cost(cache, bin, pins_pages ? BLOCK_UNIT : usable);
+    set_slot_cost(cache, bin, pins_pages ? SCATTERED_SLOT_COST : usable);
     if (pins_pages && bin_capacity(bin) > SCATTERED_CAPACITY)
         set_capacity(cache, bin, SCATTERED_CAPACITY);
     else if (cache->cost > budget(cache))

@@ -1,7 +1,7 @@
 #include "heap/call_cache.h"
 
 /* It takes 8 KiB, so a thread gets it only once this many calls have been offered. */
-#define CALLS_TO_EARN 128
+#define CALLS_TO_EARN 1024
 
 static MCXT_SLOW bool create(struct thread_cache *cache)
 {

@@ -80,7 +80,7 @@ struct thread_cache {
     /* For each small class, and at 0 for all larger sizes: see place/auto.h. */
     int32_t walks_left[1 + SMALL_CLASSES];
     uint32_t unsampled_bytes;
-    uint8_t calls_missed, calls_uncached; /* see call_cache.h */
+    uint16_t calls_missed, calls_uncached; /* see call_cache.h */
 
     /* See heap_tick(). */
     int32_t frees_until_tick; /* less one */

@@ -143,7 +143,7 @@ static void charge_batch(struct thread_cache *cache, const struct heap_request *
         *walks_left -= (int32_t)request->batch_count;
 }
 
-void auto_note_refill(const struct heap_request *request, struct frame frame)
+void auto_note_refill(const struct heap_request *request, const struct frame *frame)
 {
     struct thread_cache *cache = own_cache;
     bool is_common = !request->arena || request->arena == &common_arena;
@@ -154,7 +154,7 @@ void auto_note_refill(const struct heap_request *request, struct frame frame)
     if (!request->grown_bytes)
         return;
     if (request->held_bytes >= SAMPLING_START && is_common)
-        sample_if_due(cache, request, frame);
+        sample_if_due(cache, request, *frame);
     if (request->held_bytes >= SAMPLING_START ||
         has_busy_sites[policy_class(common_arena.policy, request->size)])
         earn_walks(cache, request);

@@ -34,6 +34,6 @@ MCXT_FAST struct arena *auto_choose_arena(struct thread_cache *cache, size_t usa
 }
 
 /* After a call from `frame` has missed the thread cache. */
-void auto_note_refill(const struct heap_request *request, struct frame frame);
+void auto_note_refill(const struct heap_request *request, const struct frame *frame);
 
 #endif
