@@ -16,7 +16,7 @@
 /* A class that has been turning over must grow by this much before it walks again. */
 #define OWED_GROWTH (16 * KIB)
 
-/* The sizes above SMALL_MAX earn their walks together, as if their chunks had this one. */
+/* The sizes above SMALL_MAX save up their walks together, as if their chunks had this one. */
 #define TYPICAL_MEDIUM_CHUNK (2 * SMALL_MAX)
 
 /* A class is left alone until it holds this much: a small heap has nothing to gain. */
@@ -114,23 +114,20 @@ static void sample_if_due(struct thread_cache *cache, const struct heap_request 
     gate_leave();
 }
 
+/* What a bound in bytes is counted in. */
 static size_t typical_chunk(const struct heap_request *request)
 {
     return request->size <= SMALL_MAX ? request->size : TYPICAL_MEDIUM_CHUNK;
 }
 
-static int32_t walks_for(uint32_t bytes, const struct heap_request *request)
-{
-    return (int32_t)(WALKS_PER_CHUNK * bytes / (uint32_t)typical_chunk(request));
-}
-
 static void earn_walks(struct thread_cache *cache, const struct heap_request *request)
 {
     size_t group = size_group(request->size);
-    int32_t most = walks_for(
-        (uint32_t)max_size(SAVED_GROWTH, SAVED_CHUNKS_LEAST * typical_chunk(request)), request);
-    int32_t walks = cache->walks_left[group] + walks_for((uint32_t)request->grown_bytes, request);
-    cache->walks_left[group] = walks < most ? walks : most;
+    size_t most = max_size(SAVED_GROWTH / typical_chunk(request), SAVED_CHUNKS_LEAST);
+    size_t chunks = max_size(request->grown_bytes / request->size, 1);
+    int32_t walks = cache->walks_left[group] + WALKS_PER_CHUNK * (int32_t)chunks;
+    cache->walks_left[group] =
+        walks < 0 ? walks : (int32_t)min_size((size_t)walks, WALKS_PER_CHUNK * most);
     if (group && walks > 0)
         cache_stop_mixing(cache, group);
 }
