@@ -50,7 +50,8 @@ static uint32_t size_for(const struct aset *aset, size_t size)
     return aset_class_size[aset_class_for(aset, size)];
 }
 
-/* Makes a hole of a chunk.  The cursor's range has no header for merging to read, so it goes first.
+/*
+ * Makes a hole of a chunk.  The cursor's range has no header for merging to read, so it goes first.
  */
 static void merge(struct block *block, uint32_t offset)
 {

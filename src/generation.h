@@ -50,8 +50,10 @@ MCXT_FAST uint32_t generation_chunk_size(const struct mcxt_context *context, siz
     return SOURCE_IS_PAGED ? chunk_size_for(size) : context_round(context, size + CHUNK_HEADER);
 }
 
-/* The alloc_current method, given a current block.  A plain one has no alignment but its own, 1
- * here. */
+/*
+ * The alloc_current method, given a current block.  A plain one has no alignment but its own, 1
+ * here.
+ */
 MCXT_FAST void *generation_take(struct mcxt_context *context, size_t size, size_t alignment)
 {
     struct generation_block *block = (struct generation_block *)context->current;

@@ -38,8 +38,10 @@ struct order {
     size_t size;
 };
 
-/* Checking takes every chunk of the heap's to have a guard, which must be within a page of its
- * start. */
+/*
+ * Checking takes every chunk of the heap's to have a guard, which must be within a page of its
+ * start.
+ */
 MCXT_FAST bool is_too_aligned(const struct request *request)
 {
     return request->alignment > BLOCK_UNIT &&

@@ -18,7 +18,8 @@ struct request {
 /* Serves any request.  NULL sets errno. */
 void *allocate_request(const struct request *request);
 
-/* The same for a request that has only a size.  The frame comes apart, so the call can be a jump.
+/*
+ * The same for a request that has only a size.  The frame comes apart, so the call can be a jump.
  */
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 

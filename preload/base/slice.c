@@ -134,3 +134,13 @@ enum quoting slice_take_quoted(struct slice *slice, struct slice *inside)
     slice->start = end + strlen(closing);
     return QUOTED;
 }
+
+bool slice_take_decimal(struct slice *rest, size_t *number)
+{
+    bool overflows = false;
+    for (*number = 0; slice_peek(*rest) >= '0' && slice_peek(*rest) <= '9'; rest->start++) {
+        overflows |= __builtin_mul_overflow(*number, 10, number);
+        overflows |= __builtin_add_overflow(*number, *rest->start - '0', number);
+    }
+    return !overflows;
+}

@@ -36,7 +36,8 @@ static inline char lower_case(char letter)
 struct slice slice_of(const char *string);
 bool slice_contains(struct slice slice, const char *part);
 
-/* These three take no notice of letter case.  slice_take() moves past the prefix, if it is there.
+/*
+ * These three take no notice of letter case.  slice_take() moves past the prefix, if it is there.
  */
 bool slice_is(struct slice slice, const char *word);
 bool slice_take(struct slice *slice, const char *prefix);
@@ -58,5 +59,8 @@ enum quoting {
 
 /* If the slice starts with a quotation, moves past it and gives what is inside. */
 enum quoting slice_take_quoted(struct slice *slice, struct slice *inside);
+
+/* Moves past any digits.  With none the number is 0.  False if it overflows. */
+bool slice_take_decimal(struct slice *rest, size_t *number);
 
 #endif

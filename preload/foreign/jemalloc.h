@@ -33,7 +33,8 @@ struct jemalloc_usage {
 struct jemalloc_usage jemalloc_usage(void);
 bool jemalloc_trim(void); /* true if it returned memory */
 
-/* Called from the shim's own fork handlers: jemalloc registers none.  The second is for the child.
+/*
+ * Called from the shim's own fork handlers: jemalloc registers none.  The second is for the child.
  */
 void jemalloc_before_fork(void);
 void jemalloc_after_fork(void);

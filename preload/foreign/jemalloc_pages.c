@@ -95,7 +95,8 @@ bool jemalloc_pages_should_unmap(const void *start, size_t size)
     return runs < RUN_LIMIT || size >= ALWAYS_UNMAP_BYTES || owned_neighbours(start, size) < 2;
 }
 
-/* Padding that stays is never used, so it must not outlast a large chunk that is always unmapped.
+/*
+ * Padding that stays is never used, so it must not outlast a large chunk that is always unmapped.
  */
 bool jemalloc_pages_should_trim(const void *start, size_t size)
 {

@@ -4,8 +4,10 @@
 
 #include "compiler.h"
 
-/* These take a lock of their own.  Call them with a shard locked, which keeps them apart from
- * fork(). */
+/*
+ * These take a lock of their own.  Call them with a shard locked, which keeps them apart from
+ * fork().
+ */
 void *jemalloc_pages_map(size_t size);
 bool jemalloc_pages_unmap(void *start, size_t size);
 

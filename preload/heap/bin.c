@@ -1,23 +1,16 @@
 /*
- * Nobody can take chunks out of a sleeping thread's cache, so caches have to be small unless their
- * threads are busy.  A bin starts with no room, and grows a little each time that it misses.  Each
- * slot has a cost, and a thread has a budget: a small base, and a share of one pool for the
- * process. Bins are halved when their thread keeps running into its budget, and as time passes.
+ * How large a bin is.  It starts with no room, and grows a little each time that it misses.  Each
+ * slot has a cost against the thread's budget.  Bins are halved when their thread keeps running
+ * into that, and as time passes.
  */
 #include "heap/bin.h"
 
 #include <string.h>
 
-#include "heap/block.h"
+#include "heap/bin_flush.h"
+#include "heap/budget.h"
 #include "heap/call_cache.h"
-#include "heap/flush.h"
 #include "pages/meta.h"
-
-/* With the cache's own records, this is the most that each of many sleeping threads keeps. */
-#define BASE_BUDGET (24 * KIB)
-
-/* Divided among the threads that have outgrown the base, each of which gets at most half. */
-#define SHARED_BUDGET (4 * MIB)
 
 /*
  * A cached chunk can pin a whole page.  But the chunks of a batch lie together, and so do most
@@ -31,8 +24,7 @@
 /* A draining bin is half full on average. */
 #define SCATTERED_SLOT_COST (BLOCK_UNIT / 2)
 
-/* What is left in a draining bin at the end stays there, so scattered chunks wait in small numbers.
- */
+/* What a draining bin has at the end stays there, so scattered chunks wait in small numbers. */
 #define SCATTERED_CAPACITY 16
 
 /* Where chunks go both ways: room for a batch in each direction. */
@@ -44,37 +36,11 @@
 /* One cache line of slots. */
 #define LEAST_SLOTS_LOG2 3
 
-/* Halving every bin costs a miss for each KiB of them, so it waits for eight times as many. */
-#define BUDGET_PER_DENIAL 128
-
 /* A busy bin soon wants its records back, and those come from a pool that threads share. */
 #define HALVINGS_PER_SHRINK 16
 
 /* A thread that has emptied this much is freeing a burst, whose pages its cache must not pin. */
 #define EMPTIED_PER_FLUSH (1 * MIB)
-
-static _Atomic unsigned sharing_threads;
-
-static size_t budget(const struct thread_cache *cache)
-{
-    size_t sharers = atomic_load_explicit(&sharing_threads, memory_order_relaxed);
-    return BASE_BUDGET + SHARED_BUDGET / max_size(sharers + !cache->has_share, 2);
-}
-
-/* A share is given up only well below the base, so that the shared count seldom changes. */
-static void set_cost(struct thread_cache *cache, size_t cost)
-{
-    bool has_share = cost > (cache->has_share ? BASE_BUDGET / 2 : BASE_BUDGET);
-    if (has_share != cache->has_share)
-        atomic_fetch_add_explicit(&sharing_threads, has_share ? 1 : -1U, memory_order_relaxed);
-    cache->has_share = has_share;
-    cache->cost = cost;
-}
-
-void cache_after_fork(const struct thread_cache *cache)
-{
-    sharing_threads = cache->has_share;
-}
 
 static size_t slot_cost(const struct bin *bin)
 {
@@ -86,31 +52,7 @@ static void set_slot_cost(struct thread_cache *cache, struct bin *bin, size_t co
     size_t others = cache->cost - bin_capacity(bin) * slot_cost(bin);
     size_t least = bin->reciprocal ? LEAST_SLOT_COST : LEAST_ARENA_SLOT_COST;
     bin->slot_cost = (uint16_t)(max_size(cost, least) / CHUNK_ALIGNMENT);
-    set_cost(cache, others + bin_capacity(bin) * slot_cost(bin));
-}
-
-static void note_emptied(struct thread_cache *cache, size_t bytes)
-{
-    cache->emptied_bytes += bytes;
-    if (bytes)
-        cache_tick_soon(cache);
-}
-
-static void forget_oldest(struct bin *bin, unsigned count)
-{
-    bin->top -= count;
-    if (bin->top > bin_slots(bin))
-        memmove(bin_slots(bin), bin_slots(bin) + count, bin_count(bin) * sizeof *bin_slots(bin));
-}
-
-/* Gives back the `count` chunks that have been in the bin longest. */
-static void flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned count)
-{
-    struct run runs[BATCH_MAX];
-    for (unsigned part; (part = (unsigned)min_size(count, BATCH_MAX)) > 0; count -= part) {
-        note_emptied(cache, flush_runs(runs, flush_find_runs(bin_slots(bin), part, runs)));
-        forget_oldest(bin, part);
-    }
+    budget_set_cost(cache, others + bin_capacity(bin) * slot_cost(bin));
 }
 
 /* `slots` may be NULL, for a bin with no room. */
@@ -144,24 +86,13 @@ static unsigned slots_log2_for(unsigned capacity)
 
 static void set_capacity(struct thread_cache *cache, struct bin *bin, unsigned capacity)
 {
-    flush_oldest(cache, bin, bin_count(bin) - (unsigned)min_size(bin_count(bin), capacity));
+    bin_flush_oldest(cache, bin, bin_count(bin) - (unsigned)min_size(bin_count(bin), capacity));
     unsigned log2 = slots_log2_for(capacity);
     if (capacity > 0 && log2 > bin->slots_log2 && !replace_slots(bin, log2))
         return;
-    set_cost(cache, cache->cost - bin_capacity(bin) * slot_cost(bin) + capacity * slot_cost(bin));
+    budget_set_cost(cache,
+                    cache->cost - bin_capacity(bin) * slot_cost(bin) + capacity * slot_cost(bin));
     bin->limit = (uint16_t)(bin->floor + capacity * sizeof *bin->top);
-}
-
-/*
- * The last quarter of the budget is kept for bins that are just starting.  One with no room cannot
- * keep the rest of a cache line from other threads.
- */
-static bool can_afford(struct thread_cache *cache, size_t cost, bool is_for_start)
-{
-    size_t total = cache->cost + cost;
-    bool is_within = total <= BASE_BUDGET / 2 || total <= budget(cache) / 4 * (3 + is_for_start);
-    cache->denials += !is_within;
-    return is_within;
 }
 
 /* By a quarter, so that a bin takes some 300 calls to reach its full size. */
@@ -171,7 +102,7 @@ static void grow(struct thread_cache *cache, struct bin *bin, unsigned least_ste
         return;
     unsigned step =
         (unsigned)min_size(max_size(bin_capacity(bin) / 4U, least_step), most - bin_capacity(bin));
-    if (can_afford(cache, step * slot_cost(bin), bin_capacity(bin) < least_step))
+    if (budget_allows(cache, step * slot_cost(bin), bin_capacity(bin) < least_step))
         set_capacity(cache, bin, bin_capacity(bin) + step);
 }
 
@@ -198,7 +129,7 @@ static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key
     hashed->arena = key.arena;
     hashed->next = *bucket;
     *bucket = hashed;
-    set_cost(cache, cache->cost + LEAST_SLOT_COST);
+    budget_set_cost(cache, cache->cost + LEAST_SLOT_COST);
     return &hashed->bin;
 }
 
@@ -211,7 +142,7 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
     if (bin_slots(&hashed->bin))
         meta_free(bin_slots(&hashed->bin));
     meta_free(hashed);
-    set_cost(cache, cache->cost - LEAST_SLOT_COST);
+    budget_set_cost(cache, cache->cost - LEAST_SLOT_COST);
 }
 
 /* Calls `visit` on every bin.  It returns true of a hashed bin that is to go. */
@@ -233,7 +164,7 @@ static void visit_bins(struct thread_cache *cache,
 
 static bool flush_bin(struct thread_cache *cache, struct bin *bin)
 {
-    flush_oldest(cache, bin, bin_count(bin));
+    bin_flush_oldest(cache, bin, bin_count(bin));
     return false;
 }
 
@@ -256,14 +187,13 @@ static unsigned rest_of_line(const struct bin *bin)
 
 static bool halve_bin(struct thread_cache *cache, struct bin *bin)
 {
-    flush_oldest(cache, bin, bin_count(bin) - rest_of_line(bin));
+    bin_flush_oldest(cache, bin, bin_count(bin) - rest_of_line(bin));
     set_capacity(cache, bin, (unsigned)max_size(bin_capacity(bin) / 2U, bin_count(bin)));
     bin->has_overflowed = false;
     return false;
 }
 
-/* The same, and gives up records.  A bin with no room is kept for one more round if it is in use.
- */
+/* The same, and gives up records.  A bin with no room stays for a round if it is in use. */
 static bool shrink_bin(struct thread_cache *cache, struct bin *bin)
 {
     bool is_unused = bin_capacity(bin) == 0 && !bin->has_overflowed;
@@ -302,16 +232,12 @@ void cache_empty(struct thread_cache *cache)
     MCXT_ASSERT(cache->cost == 0 && !cache->has_share);
 }
 
-/* The budget shrinks as other threads get busy, so a cache can be over it without having grown. */
 static void keep_to_budget(struct thread_cache *cache)
 {
-    if (cache->cost <= BASE_BUDGET / 2)
+    enum budget_state state = budget_state(cache);
+    if (likely(state == BUDGET_KEPT))
         return;
-    size_t most = budget(cache);
-    bool is_far_over = cache->cost > most / 4 * 5;
-    if (!is_far_over && cache->denials < most / BUDGET_PER_DENIAL)
-        return;
-    bool shrinks = is_far_over || ++cache->halvings % HALVINGS_PER_SHRINK == 0;
+    bool shrinks = state == BUDGET_FAR_OVER || ++cache->halvings % HALVINGS_PER_SHRINK == 0;
     visit_bins(cache, shrinks ? shrink_bin : halve_bin);
     cache->denials = 0;
 }
@@ -320,7 +246,7 @@ struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)
 {
     keep_to_budget(cache);
     struct bin *bin = cache_find_bin(cache, key);
-    return bin || !can_afford(cache, LEAST_SLOT_COST, true) ? bin : add_hashed_bin(cache, key);
+    return bin || !budget_allows(cache, LEAST_SLOT_COST, true) ? bin : add_hashed_bin(cache, key);
 }
 
 /* A medium bin gets only what is freed into it, so it is worth room only if frees have missed. */
@@ -368,59 +294,6 @@ void bin_refill(struct bin *bin, const struct batch *batch)
     bin->top = slot;
 }
 
-/* Whether most of the chunks have a page to themselves.  Pages are counted by a hash. */
-static bool has_scattered_pages(const uintptr_t *slots, unsigned count)
-{
-    uint64_t pages = 0;
-    for (unsigned i = 0; i < count; i++)
-        pages |= (uint64_t)1 << (slots[i] / BLOCK_UNIT * UINT64_C(0x9E3779B97F4A7C15) >> 58);
-    return 2 * count_bits(pages) > count;
-}
-
-/* Moves what there is room for into the bin of the run's arena.  True if that was all of it. */
-static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned size_bin)
-{
-    const struct shard *shard = span_is_block(run->span) ? span_shard(run->span) : NULL;
-    struct bin *bin = shard && shard->tags_pages
-                          ? cache_find_hashed_bin(cache, (struct bin_key){shard->arena, size_bin})
-                          : NULL;
-    if (!bin)
-        return false;
-    bin->has_overflowed = true;
-    uintptr_t *top = bin->top;
-    unsigned count = (unsigned)min_size(run->count, bin_capacity(bin) - bin_count(bin));
-    for (const uintptr_t *slot = run->slots; slot < run->slots + count; slot++)
-        *top++ = *slot;
-    bin->top = top;
-    run->slots += count;
-    run->count -= count;
-    return run->count == 0;
-}
-
-/*
- * Empties a small bin, and returns whether it has flushed chunks that were scattered.  While sites
- * are being kept apart, their temporaries go straight back to them: that saves a lock, and the
- * chunks are still in the processor's cache.
- */
-static bool pass_on(struct thread_cache *cache, struct bin *bin)
-{
-    bool is_mixed = bin->reciprocal != 0, is_scattered = false;
-    struct run runs[BATCH_MAX];
-    for (unsigned part; (part = (unsigned)min_size(bin_count(bin), BATCH_MAX)) > 0;) {
-        unsigned count = flush_find_runs(bin_slots(bin), part, runs), left = count;
-        if (is_mixed && cache->walks_left[bin->size_bin] > 0) {
-            left = 0;
-            for (unsigned i = 0; i < count; i++)
-                if (!return_to_site(cache, &runs[i], bin->size_bin))
-                    runs[left++] = runs[i];
-        }
-        is_scattered = 2 * left > part && has_scattered_pages(bin_slots(bin), part);
-        note_emptied(cache, flush_runs(runs, left));
-        forget_oldest(bin, part);
-    }
-    return is_scattered;
-}
-
 /* Chunks are going one way, so the bin is worth no more than the locks that its batches save. */
 static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
 {
@@ -429,12 +302,13 @@ static void drain(struct thread_cache *cache, struct bin *bin, size_t usable)
         set_capacity(cache, bin, bin_capacity(bin) / 2U);
         return;
     }
-    bool pins_pages = bin_count(bin) ? pass_on(cache, bin) : slot_cost(bin) == SCATTERED_SLOT_COST;
+    bool pins_pages =
+        bin_count(bin) ? bin_pass_on(cache, bin) : slot_cost(bin) == SCATTERED_SLOT_COST;
     bin->floor |= INLINE_MALLOC_OFF;
     set_slot_cost(cache, bin, pins_pages ? SCATTERED_SLOT_COST : usable);
     if (pins_pages && bin_capacity(bin) > SCATTERED_CAPACITY)
         set_capacity(cache, bin, SCATTERED_CAPACITY);
-    else if (cache->cost > budget(cache))
+    else if (cache->cost > budget_of(cache))
         set_capacity(cache, bin, bin_capacity(bin) / 2U);
     else
         grow(cache, bin, BATCH_LINE_CHUNKS, pins_pages ? SCATTERED_CAPACITY : BATCH_MAX);
@@ -453,7 +327,7 @@ static void make_room(struct thread_cache *cache, struct bin *bin, size_t usable
     if (usable <= SMALL_MAX)
         grow(cache, bin, BATCH_LINE_CHUNKS, SMALL_CAPACITY);
     if (bin_is_full(bin))
-        flush_oldest(cache, bin, (bin_count(bin) + 1U) / 2);
+        bin_flush_oldest(cache, bin, (bin_count(bin) + 1U) / 2);
 }
 
 void bin_overflow(struct thread_cache *cache, struct bin *bin, void *chunk, size_t usable)
@@ -463,7 +337,7 @@ void bin_overflow(struct thread_cache *cache, struct bin *bin, void *chunk, size
     if (bin && !bin_is_full(bin))
         bin_push(bin, slot_make(chunk, usable));
     else
-        note_emptied(cache, flush_chunk(chunk));
+        cache_flush_chunk(cache, chunk);
     if (cache->emptied_bytes >= EMPTIED_PER_FLUSH)
         cache_flush(cache);
 }

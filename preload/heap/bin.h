@@ -30,7 +30,4 @@ void cache_flush(struct thread_cache *cache);
 /* The same, and halves every bin, so that only those which go on missing stay large. */
 void cache_decay(struct thread_cache *cache);
 
-/* In a forked child, whose only thread has `cache`. */
-void cache_after_fork(const struct thread_cache *cache);
-
 #endif

@@ -9,7 +9,8 @@
 #include "pages/huge_pages.h"
 #include "pages/page_cache.h"
 
-/* From here on glibc always maps a chunk afresh, so a program may count on paying only for its use.
+/*
+ * From here on glibc always maps a chunk afresh, so a program may count on paying only for its use.
  */
 #define VAST (32 * MIB)
 

@@ -6,8 +6,10 @@
 
 #include "compiler.h"
 
-/* The pages at a chunk's ends are shared with its neighbours, so below this there is little to
- * save. */
+/*
+ * The pages at a chunk's ends are shared with its neighbours, so below this there is little to
+ * save.
+ */
 #define CLEAR_BY_PAGE_MIN (16 * KIB)
 
 void clear_by_page(char *start, size_t size);

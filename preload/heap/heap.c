@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "heap/bin.h"
+#include "heap/budget.h"
 #include "heap/context_types.h"
 #include "heap/flush.h"
 #include "heap/parking.h"
@@ -321,6 +322,6 @@ bool heap_trim(void)
 void heap_after_fork(void)
 {
     refill_after_fork();
-    cache_after_fork(parked_cache ? parked_cache : own_cache);
+    budget_after_fork(parked_cache ? parked_cache : own_cache);
     parking_after_fork();
 }

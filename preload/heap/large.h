@@ -1,5 +1,7 @@
-/* Chunks with a span to themselves, which start in its first page.  Each call passes the gate by
- * itself. */
+/*
+ * Chunks with a span to themselves, which start in its first page.  Each call passes the gate by
+ * itself.
+ */
 #ifndef MCXT_LARGE_H
 #define MCXT_LARGE_H
 

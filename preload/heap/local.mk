@@ -1,8 +1,10 @@
 shim_sources += \
 	preload/heap/arena.c preload/heap/arena.h \
 	preload/heap/bin.c preload/heap/bin.h \
+	preload/heap/bin_flush.c preload/heap/bin_flush.h \
 	preload/heap/block.h \
 	preload/heap/block_queue.c preload/heap/block_queue.h \
+	preload/heap/budget.c preload/heap/budget.h \
 	preload/heap/call_cache.c preload/heap/call_cache.h \
 	preload/heap/clear.c preload/heap/clear.h \
 	preload/heap/context_types.h \

@@ -38,6 +38,12 @@ bool parking_add(struct thread_cache *cache)
 }
 
 /* If the claim cannot be had, the cache stays in the list and is never freed. */
+static void forget_own_cache(void)
+{
+    parked_cache = NULL;
+    cache_count--;
+}
+
 void parking_remove(void)
 {
     struct thread_cache *cache = parked_cache;
@@ -46,20 +52,17 @@ void parking_remove(void)
     uint32_t never_woken = 0;
     for (int tries = 0; own_cache != cache && !parking_claim() && tries < CLAIM_RETRIES; tries++)
         os_wait_at_most(&never_woken, 0, CLAIM_RETRY_US);
-    parked_cache = NULL;
     lock_acquire(&parking_lock);
     if (own_cache == cache)
         ring_remove(&cache->parking_link);
-    cache_count--;
+    forget_own_cache();
     lock_release(&parking_lock);
 }
 
 void parking_after_exit(void)
 {
-    if (parked_cache) {
-        parked_cache = NULL;
-        cache_count--;
-    }
+    if (parked_cache)
+        forget_own_cache();
     if (after_last && cache_count == 0)
         after_last();
 }

@@ -18,9 +18,6 @@
 #define COUNTS_PER_MS 8
 #define MOST_COUNTS 4096
 
-/* For `recount_at`: the next free is to make the block stale. */
-#define AT_NEXT_FREE INT32_MAX
-
 static struct {
     _Alignas(CACHE_LINE) _Atomic uint64_t clock;
     _Atomic uint64_t last_search;

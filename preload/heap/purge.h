@@ -15,6 +15,9 @@
 #include "heap/block.h"
 #include "heap/block_queue.h"
 
+/* For a span's `recount_at`: the next free is to make the block stale. */
+#define AT_NEXT_FREE INT32_MAX
+
 /* These need the shard's lock. */
 
 /*

@@ -20,7 +20,7 @@
 #include "heap/freed_mark.h"
 #include "pages/ledger_counters.h"
 
-/* Above SMALL_MAX a chunk comes from its request's bin or the next, so it is 3% too large. */
+/* A medium chunk comes from its request's bin or the next two, so it is under 19% too large. */
 #define MEDIUM_STEPS_LOG2 4
 #define MEDIUM_REACH 2
 #define FIRST_MEDIUM_BIN (SMALL_CLASSES + 1)
@@ -87,7 +87,7 @@ struct thread_cache {
     uint8_t frees_per_tick;
     uint64_t last_tick, next_decay;
 
-    /* See bin.c. */
+    /* See bin.c and budget.h. */
     size_t cost;
     size_t emptied_bytes;
     uint16_t denials;
@@ -160,7 +160,8 @@ static inline uint64_t bin_reciprocal(size_t size)
     return UINT64_MAX / size + 1;
 }
 
-/* Whether a pointer is to a live chunk, given that its tag is for this bin, which is not the first.
+/*
+ * Whether a pointer is to a live chunk, given that its tag is for this bin, which is not the first.
  */
 MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, const struct page_tag *tag)
 {

@@ -1,6 +1,7 @@
 #include "heap/walk.h"
 
 #include "heap/freed_mark.h"
+#include "heap/purge.h"
 #include "heap/residency.h"
 
 struct visitor {
@@ -54,9 +55,9 @@ static void verify_block(struct block *block, void *argument)
     MCXT_ASSERT(!span->is_being_purged || !block_is_current(block));
     MCXT_ASSERT(context_methods(block->context)->count_live(block) == block->live);
     MCXT_ASSERT(page_set_bytes(residency_absent(span)) == span->size - residency_bytes(span));
-    MCXT_ASSERT((span->idle_bytes > 0) == (span->link.next && span->queue == QUEUE_IDLE));
-    MCXT_ASSERT(span->link.next || span->is_being_purged || block_is_current(block) ||
-                span->recount_at == INT32_MAX);
+    MCXT_ASSERT((span->idle_bytes > 0) == (block_is_queued(span) && span->queue == QUEUE_IDLE));
+    MCXT_ASSERT(block_is_queued(span) || span->is_being_purged || block_is_current(block) ||
+                span->recount_at == AT_NEXT_FREE);
     for (uint32_t page = 0; page < span->size / BLOCK_UNIT; page++)
         verify_page(span, page);
     totals->held_bytes += block->size;

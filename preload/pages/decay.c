@@ -24,7 +24,8 @@
 #define FAULTS_PER_SLACK 8
 #define SLACK_LEAK_DIVISOR 256
 
-/* Growth leaves this part of the ceiling, for the temporaries of the work that is growing the heap.
+/*
+ * Growth leaves this part of the ceiling, for the temporaries of the work that is growing the heap.
  */
 #define SMALL_SLACK_DIVISOR 128
 
@@ -99,8 +100,10 @@ static void pass_time(struct decay *decay, uint64_t now)
     decay->last_seen = now;
 }
 
-/* The part of the faults that a larger credit would have saved.  None beyond the deepest drop
- * would. */
+/*
+ * The part of the faults that a larger credit would have saved.  None beyond the deepest drop
+ * would.
+ */
 static size_t avoidable_faults(const struct decay *decay, struct decay_sample sample)
 {
     size_t resident_before = minus(sample.used + sample.kept, sample.faulted);

@@ -37,7 +37,8 @@ bool free_pages_stock_record(void);
 /* Maps a clean run that has room for the request, and perhaps for more.  Unlocks. */
 bool free_pages_grow(struct zone *zone, size_t size, size_t alignment);
 
-/* Adds a promoted piece to the regions' dirty runs, as it will be resident at one touch.  Unlocks.
+/*
+ * Adds a promoted piece to the regions' dirty runs, as it will be resident at one touch.  Unlocks.
  */
 bool free_pages_promote_piece(void);
 

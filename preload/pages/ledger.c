@@ -139,7 +139,8 @@ void ledger_start(const struct ledger_options *options)
     errno = saved;
 }
 
-/* One refusal is final: a folder that is full would otherwise cost a system call for each sample.
+/*
+ * One refusal is final: a folder that is full would otherwise cost a system call for each sample.
  */
 void *ledger_begin(enum ledger_kind kind, size_t size)
 {

@@ -14,8 +14,10 @@ MCXT_FAST struct ledger_span *entry_of(uint32_t handle)
     return (struct ledger_span *)((uint64_t *)ledger + handle);
 }
 
-/* What jemalloc maps and unmaps, which may be parts of earlier ranges.  The caller serialises.
- * They need no ledger. */
+/*
+ * What jemalloc maps and unmaps, which may be parts of earlier ranges.  The caller serialises.
+ * They need no ledger.
+ */
 void entries_add_jemalloc(uintptr_t start, size_t size);
 void entries_remove_jemalloc(uintptr_t start, size_t size);
 

@@ -1,5 +1,7 @@
-/* A file that the process keeps mapped, for others to read.  No descriptor is kept.  These change
- * errno. */
+/*
+ * A file that the process keeps mapped, for others to read.  No descriptor is kept.  These change
+ * errno.
+ */
 #ifndef MCXT_LIVE_FILE_H
 #define MCXT_LIVE_FILE_H
 

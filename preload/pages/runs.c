@@ -2,7 +2,8 @@
 
 #include "pages/address_map.h"
 
-/* A run may be too small for a request, or for its alignment.  After this many, try the next bin.
+/*
+ * A run may be too small for a request, or for its alignment.  After this many, try the next bin.
  */
 #define FIT_ATTEMPTS 8
 

@@ -46,7 +46,8 @@ static struct candidate candidates[1 << CANDIDATE_SLOTS_LOG2]; /* under site_loc
 
 static _Atomic bool has_busy_sites[CLASS_COUNT];
 
-/* Counts a sample.  Other keys that hash to the slot lower its count, so only frequent ones pass.
+/*
+ * Counts a sample.  Other keys that hash to the slot lower its count, so only frequent ones pass.
  */
 static bool is_frequent(uintptr_t a, uintptr_t b, unsigned samples_needed)
 {

@@ -8,15 +8,6 @@
 
 #define LONGEST_DECAY_MS (UINT64_C(24) * 60 * 60 * 1000)
 
-/* Stops counting once it is over the limit, so that it cannot overflow. */
-static bool take_number(struct slice *rest, uint64_t *number)
-{
-    const char *start = rest->start;
-    for (*number = 0; slice_peek(*rest) >= '0' && slice_peek(*rest) <= '9'; rest->start++)
-        *number = min_size(*number * 10 + (uint64_t)(*rest->start - '0'), LONGEST_DECAY_MS + 1);
-    return rest->start != start;
-}
-
 bool decay_parse(struct slice value, uint64_t *time_limit, struct cause *cause)
 {
     if (slice_is(value, "never")) {
@@ -24,20 +15,21 @@ bool decay_parse(struct slice value, uint64_t *time_limit, struct cause *cause)
         return true;
     }
     struct slice unit = value;
-    uint64_t number;
-    bool has_number = take_number(&unit, &number);
-    if (has_number && number > 0 && slice_is_empty(unit))
+    size_t number;
+    bool fits = slice_take_decimal(&unit, &number), has_number = unit.start != value.start;
+    if ((number > 0 || !fits) && slice_is_empty(unit))
         return cause_set(cause, "\"%.*s\" needs a unit: ms or s", SLICE_SHOWN(value));
     if (!has_number || !(slice_is_empty(unit) || slice_is(unit, "ms") || slice_is(unit, "s")))
         return cause_set(cause, "\"%.*s\" is not 0, never, or a time such as 500ms or 10s",
                          SLICE_SHOWN(value));
-    number *= slice_is(unit, "s") ? 1000 : 1;
-    if (number > LONGEST_DECAY_MS)
+    size_t ms_each = slice_is(unit, "s") ? 1000 : 1;
+    if (!fits || number > LONGEST_DECAY_MS / ms_each)
         return cause_set(cause, "\"%.*s\" is more than a day: write never", SLICE_SHOWN(value));
-    *time_limit = number;
+    *time_limit = number * ms_each;
     return true;
 }
 
+/* Unlike slice_take(), it minds letter case, as glibc does. */
 static const char *after_prefix(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;

@@ -149,11 +149,7 @@ static bool take_bound(struct slice *rest, size_t *bound)
     slice_skip_spaces(rest);
     if (!is_digit(slice_peek(*rest)))
         return true;
-    bool overflows = false;
-    for (*bound = 0; is_digit(slice_peek(*rest)); rest->start++) {
-        overflows |= __builtin_mul_overflow(*bound, 10, bound);
-        overflows |= __builtin_add_overflow(*bound, *rest->start - '0', bound);
-    }
+    bool overflows = !slice_take_decimal(rest, bound);
     slice_skip_spaces(rest);
     overflows |= __builtin_mul_overflow(*bound, take_unit(rest), bound);
     slice_skip_spaces(rest);

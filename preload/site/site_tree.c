@@ -41,7 +41,8 @@ _Static_assert(FIRST_TABLE_SLOTS << (COUNT_OF(tables) - 2) > 2 * MAX_NODES, "the
 
 static size_t node_count;
 
-/* The root's key is 0.  With a full tree, the odds that two nodes share one are 1 in 500 million.
+/*
+ * The root's key is 0.  With a full tree, the odds that two nodes share one are 1 in 500 million.
  */
 MCXT_FAST uint64_t site_key_add(uint64_t parent_key, uintptr_t pc)
 {

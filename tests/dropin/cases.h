@@ -107,6 +107,7 @@ size_t proc_bytes(const char *path, const char *field);
 
 /* Leaves out the pages of files, which come and go with the code that has run. */
 size_t resident_bytes(void);
+size_t count_threads(void);
 void expect_resident_below(size_t bound);
 
 /* Only under `settings`: a policy that suits a program badly may cost memory. */

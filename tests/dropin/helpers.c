@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <stdarg.h>
 #include <sys/wait.h>
 
@@ -155,4 +156,15 @@ void *find_symbol(void *module, const char *name)
     void *address = dlsym(module, name);
     expect(address, "%s is not defined", name);
     return address;
+}
+
+size_t count_threads(void)
+{
+    size_t count = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    require(tasks);
+    for (struct dirent *entry; (entry = readdir(tasks));)
+        count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
 }

@@ -1,5 +1,4 @@
 /* The calls that tune the heap or ask about it, and the variables of other allocators. */
-#include <dirent.h>
 #include <gnu/lib-names.h>
 #include <limits.h>
 
@@ -182,18 +181,6 @@ CASE(mallopt_perturbs, EXACT)
     churn(2, 500);
 }
 
-static unsigned count_threads(void)
-{
-    need_real_kernel("a process with one thread");
-    unsigned count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    require(tasks);
-    for (struct dirent *entry; (entry = readdir(tasks));)
-        count += entry->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
-
 CASE(leftover_variables_do_no_harm, ALWAYS,
      "MALLOC_CONF=background_thread:true,stats_print:true,abort_conf:true,no_such_option:1",
      "MALLOC_ARENA_MAX=1", "MALLOC_TRIM_THRESHOLD_=0", "MALLOC_PERTURB_=165", "MALLOC_CHECK_=3",
@@ -201,5 +188,7 @@ CASE(leftover_variables_do_no_harm, ALWAYS,
 {
     churn(1, 1000);
     free(memalign(64 * KIB, 100));
-    require(holds(calloc(1, 5000), 5000, 0) && count_threads() == 1);
+    require(holds(calloc(1, 5000), 5000, 0));
+    need_real_kernel("a process with one thread");
+    require(count_threads() == 1);
 }

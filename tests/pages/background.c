@@ -1,5 +1,4 @@
 /* The thread of MCXT_BACKGROUND. */
-#include <dirent.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -7,17 +6,6 @@
 #include "../pressure/support.h"
 
 #define ON "MCXT_BACKGROUND=1"
-
-static size_t count_threads(void)
-{
-    size_t count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    require(tasks);
-    for (struct dirent *entry; (entry = readdir(tasks));)
-        count += entry->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
 
 static void cycle(void)
 {

@@ -2,6 +2,7 @@
  * The common path of malloc and free takes no lock, makes no atomic read-modify-write and no
  * system call.  These cases set the processor's trap flag and look at every instruction.
  */
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -148,6 +149,36 @@ static void *step_through_common_paths(void *unused)
 CASE(with_one_thread, AUTO)
 {
     step_through_common_paths(NULL);
+}
+
+static void do_nothing(unsigned i)
+{
+    (void)i;
+}
+
+/* Of the cheapest of several calls, since one may read the clock or refill a bin. */
+static unsigned instructions_in(void (*body)(unsigned))
+{
+    unsigned least = UINT_MAX;
+    for (int attempt = 0; attempt < 4; attempt++) {
+        costly_calls(body, 1);
+        least = steps < least ? steps : least;
+    }
+    return least;
+}
+
+/* The bound leaves room for the calls themselves, and for other compilers than the benchmarks'. */
+CASE(hits_take_few_instructions, AUTO)
+{
+#ifndef __OPTIMIZE__
+    skip("needs an optimised build");
+#endif
+    unsigned overhead = instructions_in(do_nothing);
+    size = 64;
+    for (unsigned call = 0; call < 1000; call++)
+        allocate_and_free(call);
+    unsigned count = instructions_in(allocate_and_free) - overhead;
+    expect(count <= 75, "%u instructions for a malloc and a free", count);
 }
 
 CASE(in_the_main_thread_of_several, AUTO)

@@ -1,6 +1,6 @@
 # The case_* variables are from tests/dropin/local.mk.
 shim_tests = tests/shim/memory tests/shim/frames tests/shim/fast_path \
-	tests/shim/unloading tests/shim/frames_behind_calloc
+	tests/shim/unloading tests/shim/frames_behind_calloc tests/shim/recent_calls
 check_PROGRAMS += $(shim_tests) tests/shim/subject tests/shim/stripped
 check_LTLIBRARIES += tests/shim/deep_frame.la tests/shim/shallow_frame.la
 TESTS += $(shim_tests) tests/shim/placement.py tests/shim/linkage.sh
@@ -33,6 +33,11 @@ tests_shim_unloading_LDADD = $(case_library)
 
 # As distributions build their programs.
 shipped_cflags = $(case_cflags) -O2 -fomit-frame-pointer
+
+tests_shim_recent_calls_SOURCES = tests/shim/recent_calls.c
+tests_shim_recent_calls_CFLAGS = $(shipped_cflags)
+tests_shim_recent_calls_LDFLAGS = $(case_ldflags)
+tests_shim_recent_calls_LDADD = $(case_library)
 
 tests_shim_subject_SOURCES = tests/shim/subject.c
 tests_shim_subject_CFLAGS = $(shipped_cflags) -fPIE

@@ -17,7 +17,8 @@
 /* A cache is emptied after half a second without a call, when an active one is first halved. */
 #define QUIET_ROUNDS 5
 
-/* The thread costs some pages itself, and some programs can only work while they have one thread.
+/*
+ * The thread costs some pages itself, and some programs can only work while they have one thread.
  */
 #define LEAST_BYTES_TO_START (256 * KIB)
 #define LEAST_CACHES_TO_START 4

@@ -8,7 +8,8 @@
 
 #include "compiler.h"
 
-/* Takes an allocation whose guard is live.  Returns a chunk that has waited long enough, or NULL.
+/*
+ * Takes an allocation whose guard is live.  Returns a chunk that has waited long enough, or NULL.
  */
 void *quarantine_admit(char *pointer);
 

@@ -2,6 +2,7 @@
 
 #include "foreign/jemalloc.h"
 #include "heap/block.h"
+#include "heap/large.h"
 #include "modes/check/fault.h"
 #include "modes/check/guard.h"
 
@@ -21,7 +22,7 @@ static MCXT_COLD _Noreturn void report_freed(const char *pointer, const struct s
 static enum chunk_state state_of(const struct span *span, const char *chunk)
 {
     if (!span_is_block(span))
-        return chunk == span->start ? CHUNK_IS_LIVE : CHUNK_IS_INVALID;
+        return chunk == large_chunk(span) ? CHUNK_IS_LIVE : CHUNK_IS_INVALID;
     return block_inspect(span, chunk).state;
 }
 
