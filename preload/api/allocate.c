@@ -3,6 +3,8 @@
  *
  *     check's padding -> call site -> rules, or auto -> thread cache -> heap, large chunk or
  *     foreign allocator -> zeroing -> the modes' notes
+ *
+ * take_cached() goes straight to the thread cache, where the outcome of the steps before is known.
  */
 #include "api/allocate.h"
 
@@ -199,7 +201,8 @@ MCXT_FAST void remember(const struct request *request, size_t size, struct recen
                         struct bin *bin)
 {
     if (likely(call->trail.length == TRAIL_LOST) || bin->size_bin > SMALL_CLASSES ||
-        request->alignment > CHUNK_ALIGNMENT || (call->kind == CALL_MIXED && !is_ruled(size)))
+        request->alignment > CHUNK_ALIGNMENT ||
+        (call->kind == CALL_MIXED && !is_ruled(max_size(size, 1))))
         return;
     call->pc = request->frame.pc;
     call->sp = request->frame.sp;

@@ -3,6 +3,8 @@
  *
  *     check's padding -> address map -> in place, by the chunk's owner -> the modes' notes
  *                                    -> or else a malloc, a copy and a free
+ *
+ * resize(), at the end, first deals with the calls that need none of those steps but the copy.
  */
 #include "api/resize.h"
 
@@ -33,8 +35,7 @@ MCXT_FAST size_t spare_room(struct old_chunk old)
 {
     if (unlikely(old.span && !span_is_block(old.span)))
         return large_spare_room(old.usable);
-    return old.usable /
-           (!old.span || old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
+    return old.usable / (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
 }
 
 MCXT_FAST bool is_near_enough(struct old_chunk old, size_t size)

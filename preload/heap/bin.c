@@ -14,11 +14,12 @@
 
 /*
  * A cached chunk can pin a whole page.  But the chunks of a batch lie together, and so do most
- * temporaries, so a slot is charged for a page only once its bin is seen to drain scattered chunks.
+ * temporaries, so a slot is charged by the page only once its bin is seen to drain scattered
+ * chunks.
  */
 #define LEAST_SLOT_COST 256
 
-/* An arena's bin is mostly filled by batches, and a larger batch pins no more pages. */
+/* An arena's bin has batches, or temporaries that are in use, and either lie on few pages. */
 #define LEAST_ARENA_SLOT_COST 64
 
 /* A draining bin is half full on average. */

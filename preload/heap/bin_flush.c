@@ -43,18 +43,36 @@ static bool has_scattered_pages(const uintptr_t *slots, unsigned count)
     return 2 * count_bits(pages) > count;
 }
 
-/* Moves what there is room for into the bin of the run's arena.  True if that was all of it. */
-static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned size_bin)
+/* NULL unless the thread has a bin for the run's arena, and that is not draining. */
+static struct bin *site_bin_for(struct thread_cache *cache, const struct run *run,
+                                unsigned size_bin)
 {
     const struct shard *shard = span_is_block(run->span) ? span_shard(run->span) : NULL;
-    struct bin *bin = shard && shard->tags_pages
-                          ? cache_find_hashed_bin(cache, (struct bin_key){shard->arena, size_bin})
-                          : NULL;
+    if (!shard || !shard->tags_pages)
+        return NULL;
+    struct bin *bin = cache_find_hashed_bin(cache, (struct bin_key){shard->arena, size_bin});
+    return bin && bin->overflows < DRAINING_OVERFLOWS ? bin : NULL;
+}
+
+/*
+ * Moves what there is room for into the bin of the run's arena.  True if that was all of it.  A bin
+ * that stays full belongs to a site that has stopped allocating, and must not pin its pages.
+ */
+static bool return_to_site(struct thread_cache *cache, struct run *run, unsigned size_bin)
+{
+    struct bin *bin = site_bin_for(cache, run, size_bin);
     if (!bin)
         return false;
+    unsigned room = bin_capacity(bin) - bin_count(bin),
+             count = (unsigned)min_size(run->count, room);
     bin->has_overflowed = true;
+    if (room > bin_count(bin))
+        bin->overflows = 0;
+    if (count < run->count && ++bin->overflows == DRAINING_OVERFLOWS) {
+        bin_flush_oldest(cache, bin, bin_count(bin));
+        return false;
+    }
     uintptr_t *top = bin->top;
-    unsigned count = (unsigned)min_size(run->count, bin_capacity(bin) - bin_count(bin));
     for (const uintptr_t *slot = run->slots; slot < run->slots + count; slot++)
         *top++ = *slot;
     bin->top = top;

@@ -38,8 +38,9 @@ MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer
 }
 
 /*
- * These two are the shim's only dispatch on the method ID.  The types that `auto` uses are
- * inspected inline, and without the start of an aset's block, which other threads keep writing to.
+ * These two are the shim's dispatch on the method ID, which only flush.c goes round, for a small
+ * slab's chunks in bulk.  The types that `auto` uses are inspected inline, and without the start of
+ * an aset's block, which other threads keep writing to.
  */
 
 /* Only reads, so it needs no lock. */

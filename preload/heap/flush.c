@@ -62,16 +62,22 @@ unsigned flush_find_runs(const uintptr_t *slots, unsigned count, struct run runs
     return (unsigned)(run - runs);
 }
 
+/* A cached chunk keeps its block, unless it has been freed twice. */
+MCXT_FAST struct span *block_of(const struct run *run)
+{
+    if (unlikely(!span_is_block(run->span)))
+        chunk_misused(CHUNK_IS_FREE, slot_chunk(*run->slots));
+    return run->span;
+}
+
 size_t flush_runs(struct run *runs, unsigned count)
 {
     size_t emptied = 0;
     for (unsigned others; count > 0; count = others) {
-        if (unlikely(!span_is_block(runs->span)))
-            chunk_misused(CHUNK_IS_FREE, slot_chunk(*runs->slots));
-        struct shard *shard = shard_lock_for(runs->span);
+        struct shard *shard = shard_lock_for(block_of(runs));
         others = 0;
         for (const struct run *run = runs; run < runs + count; run++) {
-            if (span_shard(run->span) != shard)
+            if (span_shard(block_of(run)) != shard)
                 runs[others++] = *run;
             else if (likely(shard->tags_pages) ? free_tagged(shard, *run)
                                                : free_untagged(shard, *run))

@@ -261,7 +261,7 @@ MCXT_FAST char *slot_chunk(uintptr_t slot)
     return (char *)(slot & SLOT_ADDRESS_MASK);
 }
 
-/* What a draining bin has comes from pages that are about to be empty, and must not be reused. */
+/* What a draining bin has comes from pages that are about to be empty, and is not for any call. */
 MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignment)
 {
     if (bin->top == bin_slots(bin) || bin->overflows >= DRAINING_OVERFLOWS)
@@ -289,7 +289,7 @@ MCXT_FAST struct bin *cache_find_chunk(struct thread_cache *cache, const struct 
 
 /*
  * A small chunk goes to its mixed bin even while sites are being kept apart, as the inline free has
- * it.  Nothing is taken from that bin then, so it only gathers batches to flush.
+ * it.  Nothing is taken from that bin then, so it only gathers batches to pass on.
  */
 MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache,
                                             const struct arena *arena, enum method_id method,

@@ -34,10 +34,10 @@ struct site_table {
 static struct site_slot no_slot;
 
 /* In the order that they are used in.  Each after the first has twice the slots of the last. */
-static struct site_table tables[15] = {{0, &no_slot}};
+static struct site_table tables[14] = {{0, &no_slot}};
 static const struct site_table *_Atomic site_table = tables;
 
-_Static_assert(FIRST_TABLE_SLOTS << (COUNT_OF(tables) - 2) > 2 * MAX_NODES, "the last has room");
+_Static_assert(FIRST_TABLE_SLOTS << (COUNT_OF(tables) - 2) >= 2 * MAX_NODES, "the last has room");
 
 static size_t node_count;
 
@@ -82,10 +82,12 @@ static void copy_slot(struct site_slot *to, const struct site_slot *from)
 static bool make_room(void)
 {
     const struct site_table *old = site_table;
+    if (node_count == MAX_NODES)
+        return false;
     if (node_count < slot_count(old) / 4 * (slot_count(old) < CROWDED_TABLE_SLOTS ? 2 : 3))
         return true;
     size_t count = max_size(2 * slot_count(old), FIRST_TABLE_SLOTS);
-    struct site_slot *slots = node_count < MAX_NODES ? os_map(count * sizeof *slots) : NULL, *to;
+    struct site_slot *slots = os_map(count * sizeof *slots), *to;
     if (!slots)
         return false;
     struct site_table *grown = &tables[old - tables + 1];
@@ -213,6 +215,8 @@ MCXT_FAST struct site_node *walk(struct frame frame, bool may_ask, site_adder *a
                      atomic_load_explicit(&slot->epoch, memory_order_acquire) != epoch) &&
             !(add && (slot = add(parent, frame.pc, argument))))
             return NULL;
+        if (add)
+            table = *site_table; /* which may have grown */
         if (index == SITE_DEPTH - 1)
             break;
         struct frame_step step;

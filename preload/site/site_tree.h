@@ -77,7 +77,7 @@ typedef struct site_slot *site_adder(struct site_slot *parent, uintptr_t pc, voi
 
 /*
  * The shim's one frame walk, from `frame` outwards.  Returns the last node of the site; or NULL at
- * a frame that the tree lacks, unless `add` supplies it.  Needs site_lock.
+ * a frame that the tree lacks, unless `add` supplies it.  Needs site_lock, so the table stays put.
  */
 struct site_node *site_walk(struct frame frame, site_adder *add, void *argument);
 

@@ -120,3 +120,19 @@ CASE(survivors_that_differ_in_one_outer_frame_do_not_pin_a_burst, AUTO)
     malloc_trim(0);
     expect_resident_below(before + 16 * MIB);
 }
+
+/* Nothing is allocated meanwhile, so the thread still keeps the sites apart when they are freed. */
+CASE(scattered_chunks_do_not_wait_for_sites_that_have_stopped, AUTO)
+{
+    static void *chunks[200000];
+    memset(chunks, 0, sizeof chunks);
+    size_t before = resident_bytes();
+    unsigned seed = 1;
+    for (size_t i = 0; i < COUNT(chunks); i++) {
+        size_t size = 144 + 16 * (i / 4 % 16), place = (size_t)rand_r(&seed) % (i + 1);
+        chunks[i] = chunks[place];
+        chunks[place] = memset(allocate_through_links(i % 4, size), 1, size);
+    }
+    free_all(chunks, COUNT(chunks));
+    expect_resident_below(before + 5 * MIB);
+}
