@@ -262,7 +262,6 @@ MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
            (!policy_is_foreign(process.settings.policy) || process.has_rules);
 }
 
-/* Where `modes` is a constant, the compiler leaves out all that belongs to the others. */
 MCXT_FAST void *allocate(const struct request *request, unsigned modes)
 {
     if (unlikely(request->size > REQUEST_MAX))
@@ -291,7 +290,7 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes)
     return chunk;
 }
 
-static MCXT_SLOW void *allocate_with_any_modes(const struct request *request)
+static MCXT_SLOW void *allocate_in_full(const struct request *request)
 {
     unsigned modes = process_modes();
     if (unlikely(modes & MODE_UNSTARTED)) {
@@ -313,39 +312,49 @@ void *allocate_request(const struct request *request)
                       ? take_cached(size, request->frame)
                       : NULL;
     if (unlikely(!chunk))
-        return allocate_with_any_modes(request);
+        return allocate_in_full(request);
     return request->zeroed ? clear_used(chunk, size) : chunk;
 }
 
-/* Two copies for malloc itself: with no mode on, and with the one that is meant for production. */
+/*
+ * The rest is the same for malloc itself.  Each function ends in a jump to the next, so that a hit
+ * saves few registers: that halves its instructions.
+ */
 
-static MCXT_SLOW void *allocate_size_with_modes(size_t size, uintptr_t pc, uintptr_t sp,
-                                                uintptr_t fp)
+static MCXT_SLOW void *allocate_size_in_full(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    if (likely(process_modes() == MODE_WATCH))
-        return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}},
-                        MODE_WATCH);
-    return allocate_with_any_modes(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
+    return allocate_in_full(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
 }
 
-static MCXT_SLOW void *allocate_size_slowly(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
-{
-    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
-}
-
-/* Apart, so that the way of a small size needs no stack frame. */
 static MCXT_SLOW void *allocate_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     void *chunk = take_cached(size, (struct frame){pc, sp, fp});
-    return likely(chunk) ? chunk : allocate_size_slowly(size, pc, sp, fp);
+    return likely(chunk) ? chunk : allocate_size_in_full(size, pc, sp, fp);
+}
+
+static MCXT_SLOW void *noted(void *chunk, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    watch_note_any(chunk, size, pc, sp, fp);
+    return chunk;
+}
+
+/* Watching is the one mode that is meant for production. */
+static MCXT_SLOW void *allocate_watched(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    void *chunk;
+    if (!cache_take_small(own_cache, size, &chunk) &&
+        (size > SMALL_MAX || !(chunk = take_cached(size, (struct frame){pc, sp, fp}))))
+        return allocate_size_in_full(size, pc, sp, fp);
+    return likely(watch_try_note(chunk, size)) ? chunk : noted(chunk, size, pc, sp, fp);
 }
 
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    if (unlikely(process_modes()))
-        return allocate_size_with_modes(size, pc, sp, fp);
+    unsigned modes = process_modes();
+    if (unlikely(modes))
+        return (modes == MODE_WATCH ? allocate_watched : allocate_size_in_full)(size, pc, sp, fp);
     if (size > SMALL_MAX)
         return allocate_medium(size, pc, sp, fp);
     void *chunk = take_cached(size, (struct frame){pc, sp, fp});
-    return likely(chunk) ? chunk : allocate_size_slowly(size, pc, sp, fp);
+    return likely(chunk) ? chunk : allocate_size_in_full(size, pc, sp, fp);
 }

@@ -140,15 +140,27 @@ static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes, uintptr_t c
         background_end_call(has_claimed, caller);
 }
 
+/* Watching is the one mode that is meant for production, so its hits have a short cut. */
+static MCXT_SLOW void free_watched(void *pointer, uintptr_t caller)
+{
+    struct thread_cache *cache = own_cache;
+    if (likely(!watch_may_know(pointer) && cache_put_small(cache, pointer)))
+        heap_count_frees(cache, 1);
+    else
+        free_with_modes(pointer, MODE_WATCH, caller);
+}
+
 void release_pointer(void *pointer, uintptr_t caller)
 {
     unsigned modes = process_modes();
     if (!pointer)
         return;
-    if (unlikely(modes))
-        free_with_modes(pointer, modes, caller);
-    else
+    if (likely(!modes))
         free_chunk(pointer);
+    else if (modes == MODE_WATCH)
+        free_watched(pointer, caller);
+    else
+        free_with_modes(pointer, modes, caller);
 }
 
 bool shim_owns(const void *pointer)

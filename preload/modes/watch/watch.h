@@ -27,21 +27,32 @@ MCXT_FAST size_t unsampled_small_size(const void *chunk)
     return covers_point(chunk, size) ? 0 : size;
 }
 
-MCXT_FAST void watch_note(void *chunk, size_t size, struct frame frame)
+/* Counts a chunk of which nothing else is to be noted.  False if it needs watch_note_any(). */
+MCXT_FAST bool watch_try_note(void *chunk, size_t size)
 {
     struct ledger_counters *counters = own_cache->counters;
-    if (unlikely(!counters || !unsampled_small_size(chunk) ||
-                 (is_recording && !recorder_skips()))) {
-        watch_note_any(chunk, size, frame.pc, frame.sp, frame.fp);
-        return;
-    }
+    if (unlikely(!counters || !unsampled_small_size(chunk) || (is_recording && !recorder_skips())))
+        return false;
     SHARED_STORE(counters->served[POLICY_SLAB].calls, counters->served[POLICY_SLAB].calls + 1);
     SHARED_STORE(counters->served[POLICY_SLAB].bytes, counters->served[POLICY_SLAB].bytes + size);
+    return true;
+}
+
+MCXT_FAST void watch_note(void *chunk, size_t size, struct frame frame)
+{
+    if (unlikely(!watch_try_note(chunk, size)))
+        watch_note_any(chunk, size, frame.pc, frame.sp, frame.fp);
+}
+
+/* Whether a free needs watch_forget_any(). */
+MCXT_FAST bool watch_may_know(void *chunk)
+{
+    return !unsampled_small_size(chunk) || recorder_may_have(chunk);
 }
 
 MCXT_FAST void watch_forget(void *chunk)
 {
-    if (unlikely(!unsampled_small_size(chunk) || recorder_may_have(chunk)))
+    if (unlikely(watch_may_know(chunk)))
         watch_forget_any(chunk);
 }
 
