@@ -170,18 +170,21 @@ static bool flush_bin(struct thread_cache *cache, struct bin *bin)
 }
 
 /*
- * How many of the next chunks lie side by side, from the middle of a cache line to the end of one.
- * That is how a batch looks when the program has taken part of a line.  If the rest went back to
- * the block, another thread would get it.
+ * How many of the next chunks lie side by side, from the middle of a cache line to the end of one
+ * or of their block.  That is how a batch looks when the program has taken part of a line.  If the
+ * rest went back to the block, another thread would get it.
  */
 static unsigned rest_of_line(const struct bin *bin)
 {
-    if (!process_has_threads() || bin->size_bin > SMALL_CLASSES || bin->has_overflowed)
+    if (!process_has_threads() || bin->size_bin > SMALL_CLASSES || bin->has_overflowed ||
+        bin_count(bin) == 0)
         return 0;
-    uintptr_t next = bin_count(bin) ? bin_slots(bin)[bin_count(bin) - 1] : 0;
+    size_t size = class_size(bin->size_bin);
+    char *next = slot_chunk(bin->top[-1]);
+    const struct span *span = address_map_get(next);
     unsigned count = 0;
-    for (; next % CACHE_LINE != 0; next += class_size(bin->size_bin))
-        if (++count > bin_count(bin) || bin_slots(bin)[bin_count(bin) - count] != next)
+    for (; (uintptr_t)next % CACHE_LINE && address_map_get(next + size - 1) == span; next += size)
+        if (++count > bin_count(bin) || slot_chunk(*(bin->top - count)) != next)
             return 0;
     return count;
 }

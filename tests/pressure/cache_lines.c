@@ -7,6 +7,8 @@
 #define CACHE_LINE 64
 #define THREADS 64
 #define ROUNDS 40
+#define PAUSES 8
+#define PAUSE_MS 550
 
 /* glibc keeps threads apart only while each has an arena, and its default depends on the cores. */
 #define AN_ARENA_EACH "MALLOC_ARENA_MAX=128"
@@ -61,14 +63,19 @@ CASE(per_thread_records, GLIBC | AUTO, AN_ARENA_EACH)
     }
 }
 
-/* The threads take turns after every object, from their first until each size is a common one. */
+/*
+ * The threads take turns after every object, from their first until each size is a common one.  The
+ * pauses let their caches decay, which hands the rest of each batch back.
+ */
 CASE(threads_do_not_share_cache_lines, GLIBC | AUTO, AN_ARENA_EACH)
 {
     pool_start(pool, THREADS);
     for (size_t turn = 0; turn < COUNT(sizes) * ROUNDS; turn++) {
         next_size = sizes[turn % COUNT(sizes)];
         pool_run_in_turn(pool, THREADS, allocate_object);
+        if (turn % (COUNT(sizes) * ROUNDS / PAUSES) == COUNT(sizes))
+            usleep(PAUSE_MS * 1000);
     }
     /* The end of a block is used up even if there is no room to start a new line there. */
-    expect_shared_lines_at_most(COUNT(objects) / 1000);
+    expect_shared_lines_at_most(COUNT(objects) / 4000);
 }
