@@ -67,15 +67,16 @@ struct origin {
 MCXT_FAST const struct site_node *site_of(const struct request *request, struct origin *origin,
                                           bool may_ask)
 {
+    struct frame frame = request->frame;
     if (!origin->is_known)
-        origin->site = site_trace(&request->frame, may_ask, &origin->call.trail);
+        origin->site = site_trace(&frame, may_ask, &origin->call.trail);
     origin->is_known = true;
     return origin->site;
 }
 
 /* Rules must be followed exactly, where auto can do with a good guess at the site. */
-static struct placement place_by_rules(const struct request *request, size_t size,
-                                       struct origin *origin)
+MCXT_FAST struct placement place_by_rules(const struct request *request, size_t size,
+                                          struct origin *origin)
 {
     const struct site_node *site = placement_needs_sites() ? site_of(request, origin, true) : NULL;
     struct placement placement = placement_for(size, site, request->frame);
@@ -228,8 +229,12 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     struct bin *bin = likely(!policy_is_foreign(order.policy) && !order.is_large)
                           ? cache_find_chunk(own_cache, order.arena, order.size, request->alignment)
                           : NULL;
-    if (!bin)
-        return obtain(request, &order);
+    if (!bin) {
+        /* Copies, so that the compiler can keep the originals in registers and fold them. */
+        struct request request_copy = *request;
+        struct order order_copy = order;
+        return obtain(&request_copy, &order_copy);
+    }
     void *chunk = bin_pop(bin, SLOT_ADDRESS_MASK);
     remember(request, size, &origin.call, bin);
     return request->zeroed ? clear_used(chunk, size) : chunk;
@@ -326,10 +331,24 @@ static MCXT_SLOW void *allocate_size_in_full(size_t size, uintptr_t pc, uintptr_
     return allocate_in_full(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
 }
 
+/* The same pipeline, compiled for no modes and the usual alignment. */
+static MCXT_SLOW void *place_small(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    ASSUME(size <= SMALL_MAX);
+    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+}
+
+static MCXT_SLOW void *place_larger(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    ASSUME(size > SMALL_MAX);
+    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+}
+
 static MCXT_SLOW void *allocate_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
+    ASSUME(size > SMALL_MAX);
     void *chunk = take_cached(size, (struct frame){pc, sp, fp});
-    return likely(chunk) ? chunk : allocate_size_in_full(size, pc, sp, fp);
+    return likely(chunk) ? chunk : place_larger(size, pc, sp, fp);
 }
 
 static MCXT_SLOW void *noted(void *chunk, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
@@ -356,5 +375,5 @@ void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
     if (size > SMALL_MAX)
         return allocate_medium(size, pc, sp, fp);
     void *chunk = take_cached(size, (struct frame){pc, sp, fp});
-    return likely(chunk) ? chunk : allocate_size_in_full(size, pc, sp, fp);
+    return likely(chunk) ? chunk : place_small(size, pc, sp, fp);
 }

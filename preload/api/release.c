@@ -43,8 +43,7 @@ MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk
 {
     size_t usable = block_accept(span, chunk);
     struct thread_cache *cache = own_cache;
-    struct bin_key key =
-        cache_key_for_free(cache, span_shard(span)->arena, word_method(span->word), usable);
+    struct bin_key key = cache_key_for_free(span_shard(span)->arena, word_method(span->word), usable);
     struct bin *bin = bin_key_is_cached(key, usable) ? cache_find_bin(cache, key) : NULL;
     set_freed_mark(chunk);
     if (likely(bin && !bin_is_full(bin))) {
@@ -82,13 +81,25 @@ void release_deferred(void)
         free_deferred_chunks();
 }
 
-static void free_chunk(void *chunk)
+static MCXT_SLOW void free_chunk_in_full(void *chunk)
 {
     enum outcome outcome = dispatch(chunk);
     if (outcome == FREED)
         release_deferred();
     else if (unlikely(outcome == REFUSED))
         defer(chunk);
+}
+
+/* A medium chunk's hit needs no stack frame, which halves its instructions. */
+MCXT_FAST void free_chunk(void *chunk)
+{
+    const struct span *span = address_map_get(chunk);
+    struct thread_cache *cache = own_cache;
+    if (likely(span && span_is_aset(span) && !process.has_rules &&
+               cache_put_medium(cache, span, chunk)))
+        heap_count_frees(cache, 1);
+    else
+        free_chunk_in_full(chunk);
 }
 
 void release_quarantine(void)

@@ -33,9 +33,9 @@ struct old_chunk {
  */
 MCXT_FAST size_t spare_room(struct old_chunk old)
 {
-    if (unlikely(old.span && !span_is_block(old.span)))
+    if (unlikely(old.span && !span_is_aset(old.span) && !span_is_block(old.span)))
         return large_spare_room(old.usable);
-    return old.usable / (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 4 : 16);
+    return old.usable >> (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 2 : 4);
 }
 
 MCXT_FAST bool is_near_enough(struct old_chunk old, size_t size)
@@ -148,6 +148,19 @@ static MCXT_SLOW void *move_small(void *pointer, size_t size, size_t usable, uin
     return likely(moved) || size > usable ? moved : pointer;
 }
 
+static MCXT_SLOW void *resize_medium(void *pointer, size_t size, uintptr_t pc, uintptr_t sp,
+                                     uintptr_t fp)
+{
+    struct span *span = address_map_get(pointer);
+    if (likely(span && span_is_aset(span))) {
+        struct chunk_info info = block_inspect(span, pointer);
+        if (likely(info.state == CHUNK_IS_LIVE && !has_freed_mark(pointer)) &&
+            is_near_enough((struct old_chunk){span, pointer, info.usable}, size))
+            return pointer;
+    }
+    return resize_any(pointer, size, pc, sp, fp);
+}
+
 /* Most calls leave the chunk as it is, or move a small one.  Those go no further than this. */
 void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
@@ -155,13 +168,9 @@ void *resize(void *pointer, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t f
     if (unlikely(size - 1 >= MEDIUM_MAX || cache == &no_cache))
         return resize_any(pointer, size, pc, sp, fp);
     size_t usable = cache_small_size(cache, pointer);
-    if (usable) {
-        return is_near_enough((struct old_chunk){NULL, pointer, usable}, size)
-                   ? pointer
-                   : move_small(pointer, size, usable, pc, sp, fp);
-    }
-    struct span *span = address_map_get(pointer);
-    if (span && span_is_block(span) && is_near_enough(identify(span, pointer), size))
-        return pointer;
-    return resize_any(pointer, size, pc, sp, fp);
+    if (!usable)
+        return resize_medium(pointer, size, pc, sp, fp);
+    return is_near_enough((struct old_chunk){NULL, pointer, usable}, size)
+               ? pointer
+               : move_small(pointer, size, usable, pc, sp, fp);
 }

@@ -118,6 +118,14 @@ void cache_init(struct thread_cache *cache, const bool is_ruled[1 + SMALL_CLASSE
         };
 }
 
+static struct bin *add_medium_bins(struct thread_cache *cache, struct bin_key key)
+{
+    cache->medium = meta_alloc(MEDIUM_BINS * sizeof *cache->medium);
+    for (unsigned i = 0; cache->medium && i < MEDIUM_BINS; i++)
+        cache->medium[i].size_bin = (uint8_t)(FIRST_MEDIUM_BIN + i);
+    return cache_find_bin(cache, key);
+}
+
 static struct bin *add_hashed_bin(struct thread_cache *cache, struct bin_key key)
 {
     if (!cache->buckets)
@@ -146,13 +154,16 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
     budget_set_cost(cache, cache->cost - LEAST_SLOT_COST);
 }
 
-/* Calls `visit` on every bin.  It returns true of a hashed bin that is to go. */
+/* Calls `visit` on every bin.  It returns true of a bin whose records are to go. */
 static void visit_bins(struct thread_cache *cache,
                        bool (*visit)(struct thread_cache *, struct bin *))
 {
     for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
         if (bin_slots(&cache->small[size_class]))
             visit(cache, &cache->small[size_class]);
+    for (unsigned i = 0; cache->medium && i < MEDIUM_BINS; i++)
+        if (bin_slots(&cache->medium[i]) && visit(cache, &cache->medium[i]))
+            set_slots(&cache->medium[i], NULL, 0);
     for (size_t bucket = 0; cache->buckets && bucket < 1U << CACHE_BUCKETS_LOG2; bucket++) {
         for (struct hashed_bin **link = &cache->buckets[bucket]; *link;) {
             if (visit(cache, &(*link)->bin))
@@ -232,7 +243,10 @@ void cache_empty(struct thread_cache *cache)
     call_cache_drop(cache);
     if (cache->buckets)
         meta_free(cache->buckets);
+    if (cache->medium)
+        meta_free(cache->medium);
     cache->buckets = NULL;
+    cache->medium = NULL;
     MCXT_ASSERT(cache->cost == 0 && !cache->has_share);
 }
 
@@ -250,7 +264,9 @@ struct bin *cache_get_bin(struct thread_cache *cache, struct bin_key key)
 {
     keep_to_budget(cache);
     struct bin *bin = cache_find_bin(cache, key);
-    return bin || !budget_allows(cache, LEAST_SLOT_COST, true) ? bin : add_hashed_bin(cache, key);
+    if (likely(bin) || !budget_allows(cache, LEAST_SLOT_COST, true))
+        return bin;
+    return (key.arena ? add_hashed_bin : add_medium_bins)(cache, key);
 }
 
 /* A medium bin gets only what is freed into it, so it is worth room only if frees have missed. */

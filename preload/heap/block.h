@@ -11,6 +11,12 @@ MCXT_FAST bool span_is_block(const struct span *span)
     return context_method_table[word_method(span->word)] != NULL;
 }
 
+/* The type that has `auto`'s medium chunks, and so has short cuts. */
+MCXT_FAST bool span_is_aset(const struct span *span)
+{
+    return span->word == word_make(METHOD_ASET, 0, 0);
+}
+
 /* A packed block's state follows its span.  Any other block starts with its own. */
 MCXT_FAST struct block *span_block(const struct span *span)
 {
@@ -52,7 +58,7 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
     uint64_t word = block_chunk_word(span, pointer);
     if (unlikely(!word))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
-    if (likely(word_method(word) == METHOD_ASET))
+    if (likely(span_is_aset(span)))
         return chunk_inspect_within(span->size, word, offset);
     return context_method_table[word_method(word)]->inspect(span_block(span), word, offset);
 }

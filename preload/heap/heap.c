@@ -236,7 +236,7 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
 
     struct bin *bin = NULL;
     if (cache != &no_cache && request->size <= CACHED_MAX)
-        bin = cache_get_bin(cache, (struct bin_key){request->arena, size_bin_of(request->size)});
+        bin = cache_get_bin(cache, cache_key_for_malloc(request->arena, request->size));
     else if (!request->arena && request->size <= SMALL_MAX && request->alignment <= CACHE_LINE)
         fill_cache_lines(batch);
 

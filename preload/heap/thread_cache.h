@@ -6,10 +6,10 @@
  * Chunks are kept in bins, by size.  A bin is of one of two kinds:
  *
  *   - A mixed bin gives a freed chunk to the next call, whatever their sites.  That is the fastest
- *     way, and does no harm while the heap is only turning over.  The mixed bins of small sizes are
- *     in an array, which the inline paths use.
- *   - An arena's bin has chunks of that arena alone.  These serve rules, and sizes whose sites are
- *     being kept apart.  They are in a hash table, as are the mixed bins of larger sizes.
+ *     way, and does no harm while the heap is only turning over.  The mixed bins are in two arrays,
+ *     for small sizes and for medium ones.
+ *   - An arena's bin has chunks of that arena alone.  These serve rules, and small sizes whose sites
+ *     are being kept apart.  They are in a hash table.
  *
  * bin.c has what happens on a miss, and how large a bin may be.
  */
@@ -18,6 +18,7 @@
 
 #include "heap/arena.h"
 #include "heap/freed_mark.h"
+#include "heap/shard.h"
 #include "pages/ledger_counters.h"
 
 /* A medium chunk comes from its request's bin or the next two, so it is under 19% too large. */
@@ -26,7 +27,9 @@
 #define FIRST_MEDIUM_BIN (SMALL_CLASSES + 1)
 
 /* Writing a larger chunk takes far longer than getting it from its shard. */
-#define CACHED_MAX (64 * KIB)
+#define CACHED_MAX (SMALL_MAX << MEDIUM_DOUBLINGS)
+#define MEDIUM_DOUBLINGS 6
+#define MEDIUM_BINS ((MEDIUM_DOUBLINGS << MEDIUM_STEPS_LOG2) + 1 + MEDIUM_REACH)
 
 /* The size bin of the chunks that an arena in order of birth gets back, and does not hand out. */
 #define RETURNS_BIN 0
@@ -61,7 +64,7 @@ _Static_assert(sizeof(struct bin) == 2 * CHUNK_ALIGNMENT, "a bin is found by a s
 
 struct hashed_bin {
     struct bin bin;
-    const struct arena *arena; /* NULL in a mixed bin */
+    const struct arena *arena;
     struct hashed_bin *next;
 };
 
@@ -73,6 +76,7 @@ struct bin_key {
 
 struct thread_cache {
     struct bin small[1 + SMALL_CLASSES]; /* by size class; the first has no room, ever */
+    struct bin *medium;                  /* MEDIUM_BINS of them, or NULL until one is needed */
     struct hashed_bin **buckets;         /* NULL until there is a hashed bin */
     struct recent_call *calls[2];        /* the two ways of call_cache.h, or NULL */
     struct ledger_counters *counters;    /* NULL if the thread has none of its own */
@@ -223,7 +227,9 @@ MCXT_FAST unsigned size_bin_of(size_t usable)
         return (unsigned)(usable / CHUNK_ALIGNMENT);
     unsigned log2 = highest_bit(usable), steps = 1U << MEDIUM_STEPS_LOG2;
     unsigned step = (unsigned)(usable >> (log2 - MEDIUM_STEPS_LOG2)) - steps;
-    return FIRST_MEDIUM_BIN + (log2 - highest_bit(SMALL_MAX)) * steps + step;
+    unsigned size_bin = FIRST_MEDIUM_BIN + (log2 - highest_bit(SMALL_MAX)) * steps + step;
+    ASSUME(size_bin >= FIRST_MEDIUM_BIN && size_bin < UINT16_MAX);
+    return size_bin;
 }
 
 MCXT_FAST size_t bucket_of(struct bin_key key)
@@ -233,7 +239,7 @@ MCXT_FAST size_t bucket_of(struct bin_key key)
            (1U << CACHE_BUCKETS_LOG2);
 }
 
-/* For any bin but a small mixed one.  NULL if the thread does not have it. */
+/* For an arena's bin.  NULL if the thread does not have it. */
 MCXT_FAST struct bin *cache_find_hashed_bin(struct thread_cache *cache, struct bin_key key)
 {
     struct hashed_bin *hashed = likely(cache->buckets) ? cache->buckets[bucket_of(key)] : NULL;
@@ -244,9 +250,11 @@ MCXT_FAST struct bin *cache_find_hashed_bin(struct thread_cache *cache, struct b
 
 MCXT_FAST struct bin *cache_find_bin(struct thread_cache *cache, struct bin_key key)
 {
-    if (!key.arena && key.size_bin <= SMALL_CLASSES)
+    if (key.arena)
+        return cache_find_hashed_bin(cache, key);
+    if (key.size_bin <= SMALL_CLASSES)
         return &cache->small[key.size_bin];
-    return cache_find_hashed_bin(cache, key);
+    return likely(cache->medium) ? &cache->medium[key.size_bin - FIRST_MEDIUM_BIN] : NULL;
 }
 
 MCXT_FAST uintptr_t slot_make(void *chunk, size_t usable)
@@ -271,17 +279,33 @@ MCXT_FAST bool bin_can_serve(const struct bin *bin, size_t usable, size_t alignm
            (alignment == CHUNK_ALIGNMENT || slot % alignment == 0);
 }
 
+/* Medium chunks are too few for a bin to each site, so a call looks at whose the next one is. */
+MCXT_FAST struct bin_key cache_key_for_malloc(const struct arena *arena, size_t usable)
+{
+    bool is_mixed = !arena || (usable > SMALL_MAX && !arena->rule);
+    return (struct bin_key){is_mixed ? NULL : arena, size_bin_of(usable)};
+}
+
+MCXT_FAST bool slot_suits_arena(uintptr_t slot, const struct arena *arena)
+{
+    const struct span *span = address_map_get(slot_chunk(slot));
+    return span && span_is_block(span) && span_shard(span)->arena == arena &&
+           !context_method_table[word_method(span->word)]->keeps_birth_order;
+}
+
 /* A bin whose next chunk has at least `usable` bytes, as policy_usable_size() gave; or NULL. */
 MCXT_FAST struct bin *cache_find_chunk(struct thread_cache *cache, const struct arena *arena,
                                        size_t usable, size_t alignment)
 {
     if (unlikely(usable > CACHED_MAX))
         return NULL;
-    struct bin_key key = {arena, size_bin_of(usable)};
-    unsigned last = key.size_bin + (usable > SMALL_MAX ? MEDIUM_REACH : 0);
-    for (; key.size_bin <= last; key.size_bin++) {
-        struct bin *bin = cache_find_bin(cache, key);
-        if (likely(bin && bin_can_serve(bin, usable, alignment)))
+    struct bin_key key = cache_key_for_malloc(arena, usable);
+    unsigned reach = usable > SMALL_MAX ? MEDIUM_REACH : 0;
+#pragma GCC unroll 3
+    for (unsigned step = 0; step <= reach; step++) {
+        struct bin *bin = cache_find_bin(cache, (struct bin_key){key.arena, key.size_bin + step});
+        if (likely(bin && bin_can_serve(bin, step ? 0 : usable, alignment)) &&
+            (key.arena == arena || slot_suits_arena(bin->top[-1], arena)))
             return bin;
     }
     return NULL;
@@ -291,14 +315,28 @@ MCXT_FAST struct bin *cache_find_chunk(struct thread_cache *cache, const struct 
  * A small chunk goes to its mixed bin even while sites are being kept apart, as the inline free has
  * it.  Nothing is taken from that bin then, so it only gathers batches to pass on.
  */
-MCXT_FAST struct bin_key cache_key_for_free(const struct thread_cache *cache,
-                                            const struct arena *arena, enum method_id method,
+MCXT_FAST struct bin_key cache_key_for_free(const struct arena *arena, enum method_id method,
                                             size_t usable)
 {
-    if (!arena->rule && (usable <= SMALL_MAX || cache->walks_left[0] <= 0))
+    if (!arena->rule)
         return (struct bin_key){NULL, size_bin_of(usable)};
     bool keeps_birth_order = context_method_table[method]->keeps_birth_order;
     return (struct bin_key){arena, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
+}
+
+/* As cache_put_small(), for a pointer into an aset's block that is not a rule's. */
+MCXT_FAST bool cache_put_medium(struct thread_cache *cache, const struct span *span, void *pointer)
+{
+    struct chunk_info info = block_inspect(span, pointer);
+    if (unlikely(info.state != CHUNK_IS_LIVE || info.usable <= SMALL_MAX ||
+                 info.usable > CACHED_MAX || has_freed_mark(pointer)))
+        return false;
+    struct bin *bin = cache_find_bin(cache, (struct bin_key){NULL, size_bin_of(info.usable)});
+    if (unlikely(!bin || bin_is_full(bin)))
+        return false;
+    set_freed_mark(pointer);
+    bin_push(bin, slot_make(pointer, info.usable));
+    return true;
 }
 
 MCXT_FAST bool bin_key_is_cached(struct bin_key key, size_t usable)
