@@ -21,6 +21,11 @@
 #define MCXT_EXPORT __attribute__((visibility("default")))
 /* On the declaration of a variable, so that it is reached without the GOT. */
 #define MCXT_HIDDEN __attribute__((visibility("hidden")))
+/*
+ * For what the shim's constructors use.  The loader has written to this section already, so a
+ * program that never allocates takes no page fault for it.
+ */
+#define MCXT_STARTUP_DATA __attribute__((section(".data")))
 
 /* gcc wants an alias to repeat its target's attributes; clang has no way to. */
 #if __has_attribute(copy)

@@ -32,10 +32,9 @@ static struct lock start_lock;
 
 /*
  * Cleared if the constructor sees no setting.  The environment is then not read again: by the
- * first malloc a server may have written its title over it.  Being true at first puts this among
- * the data that the loader has written to anyway, so that clearing it costs no page.
+ * first malloc a server may have written its title over it.
  */
-static bool may_have_settings = true;
+static MCXT_STARTUP_DATA bool may_have_settings = true;
 
 /* A recording names its sites by the ledger's numbers. */
 static void finish_files(void)
@@ -177,7 +176,7 @@ MCXT_FAST bool starts_with(const char *text, const char *prefix)
 
 MCXT_FAST bool is_setting(const char *entry)
 {
-    static const char prefixes[][16] = {"MCXT", "MALLOC_TRIM_", "GLIBC_TUNABLES="};
+    static MCXT_STARTUP_DATA char prefixes[][16] = {"MCXT", "MALLOC_TRIM_", "GLIBC_TUNABLES="};
     return starts_with(entry, prefixes[0]) || starts_with(entry, prefixes[1]) ||
            starts_with(entry, prefixes[2]);
 }

@@ -56,8 +56,8 @@ static const bool *is_ruled_group;
 static _Atomic bool inline_paths_are_off;
 static _Atomic uint64_t next_purge;
 
-static pthread_key_t exit_key;
-static bool has_exit_key;
+static MCXT_STARTUP_DATA pthread_key_t exit_key;
+static MCXT_STARTUP_DATA bool has_exit_key;
 
 /* A hook or a signal handler may call malloc while the cache is being changed, and must miss. */
 static struct thread_cache *suspend_cache(void)

@@ -11,7 +11,7 @@
 
 /* Empty unless only the arguments name the program.  The kernel reads no more of a #! line. */
 static char saved_path[256];
-static bool arguments_seen;
+static MCXT_STARTUP_DATA bool arguments_seen;
 
 bool loader_is_program(const struct loaded_object *object)
 {
