@@ -194,8 +194,7 @@ static MCXT_SLOW void *obtain(const struct request *request, const struct order 
 /* By which the call cache knows a small size. */
 MCXT_FAST size_t size_of_call(size_t size)
 {
-    bool is_by_class = process.settings.policy == POLICY_AUTO && !process.has_rules;
-    return likely(is_by_class) ? align_up(size, CHUNK_ALIGNMENT) : size;
+    return likely(process.is_plain_auto) ? align_up(size, CHUNK_ALIGNMENT) : size;
 }
 
 MCXT_FAST void remember(const struct request *request, size_t size, struct recent_call *call,
@@ -267,7 +266,7 @@ MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
            (!policy_is_foreign(process.settings.policy) || process.has_rules);
 }
 
-MCXT_FAST void *allocate(const struct request *request, unsigned modes)
+MCXT_FAST void *allocate(const struct request *request, unsigned modes, bool has_missed)
 {
     if (unlikely(request->size > REQUEST_MAX))
         return out_of_memory();
@@ -280,7 +279,7 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes)
 
     /* The modes turn the inline path off, in order to see every call.  So it is tried here. */
     void *chunk = NULL;
-    if (modes && request->alignment == CHUNK_ALIGNMENT && !request->zeroed &&
+    if (!has_missed && request->alignment == CHUNK_ALIGNMENT && !request->zeroed &&
         !cache_take_small(own_cache, size, &chunk))
         chunk = take_cached(size, request->frame);
     if (!chunk && unlikely(!(chunk = place_and_obtain(request, size, site))))
@@ -304,7 +303,7 @@ static MCXT_SLOW void *allocate_in_full(const struct request *request)
         modes = process_modes();
     }
     bool has_claimed = modes & MODE_BACKGROUND && parking_claim();
-    void *chunk = allocate(request, modes);
+    void *chunk = allocate(request, modes, !modes);
     if (modes & MODE_BACKGROUND)
         background_end_call(has_claimed, request->frame.pc);
     return chunk;
@@ -331,17 +330,17 @@ static MCXT_SLOW void *allocate_size_in_full(size_t size, uintptr_t pc, uintptr_
     return allocate_in_full(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}});
 }
 
-/* The same pipeline, compiled for no modes and the usual alignment. */
+/* The same pipeline, compiled for the commonest misses. */
 static MCXT_SLOW void *place_small(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     ASSUME(size <= SMALL_MAX);
-    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0, true);
 }
 
 static MCXT_SLOW void *place_larger(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     ASSUME(size > SMALL_MAX);
-    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0);
+    return allocate(&(struct request){size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}}, 0, true);
 }
 
 static MCXT_SLOW void *allocate_medium(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
@@ -357,14 +356,27 @@ static MCXT_SLOW void *noted(void *chunk, size_t size, uintptr_t pc, uintptr_t s
     return chunk;
 }
 
-/* Watching is the one mode that is meant for production. */
+static MCXT_SLOW void *place_watched(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+{
+    ASSUME(size <= SMALL_MAX);
+    struct request request = {size, CHUNK_ALIGNMENT, .frame = {pc, sp, fp}};
+    return allocate(&request, MODE_WATCH, true);
+}
+
+/* Watching is the one mode that is meant for production.  Here all small chunks are slabs'. */
 static MCXT_SLOW void *allocate_watched(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    void *chunk;
-    if (!cache_take_small(own_cache, size, &chunk) &&
-        (size > SMALL_MAX || !(chunk = take_cached(size, (struct frame){pc, sp, fp}))))
+    if (unlikely(size > SMALL_MAX || !process.is_plain_auto))
         return allocate_size_in_full(size, pc, sp, fp);
-    return likely(watch_try_note(chunk, size)) ? chunk : noted(chunk, size, pc, sp, fp);
+    struct thread_cache *cache = own_cache;
+    size_t usable = align_up(size, CHUNK_ALIGNMENT);
+    void *chunk;
+    if (!cache_take_small(cache, size, &chunk) &&
+        !(chunk = call_cache_take(cache, usable, (struct frame){pc, sp, fp})))
+        return place_watched(size, pc, sp, fp);
+    bool is_counted =
+        likely(usable && !covers_point(chunk, usable)) && watch_try_count(cache, size);
+    return likely(is_counted) ? chunk : noted(chunk, size, pc, sp, fp);
 }
 
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)

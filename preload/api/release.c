@@ -43,7 +43,8 @@ MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk
 {
     size_t usable = block_accept(span, chunk);
     struct thread_cache *cache = own_cache;
-    struct bin_key key = cache_key_for_free(span_shard(span)->arena, word_method(span->word), usable);
+    struct bin_key key =
+        cache_key_for_free(span_shard(span)->arena, word_method(span->word), usable);
     struct bin *bin = bin_key_is_cached(key, usable) ? cache_find_bin(cache, key) : NULL;
     set_freed_mark(chunk);
     if (likely(bin && !bin_is_full(bin))) {

@@ -8,8 +8,8 @@
  *   - A mixed bin gives a freed chunk to the next call, whatever their sites.  That is the fastest
  *     way, and does no harm while the heap is only turning over.  The mixed bins are in two arrays,
  *     for small sizes and for medium ones.
- *   - An arena's bin has chunks of that arena alone.  These serve rules, and small sizes whose sites
- *     are being kept apart.  They are in a hash table.
+ *   - An arena's bin has chunks of that arena alone.  These serve rules, and small sizes whose
+ * sites are being kept apart.  They are in a hash table.
  *
  * bin.c has what happens on a miss, and how large a bin may be.
  */
