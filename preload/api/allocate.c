@@ -363,20 +363,16 @@ static MCXT_SLOW void *place_watched(size_t size, uintptr_t pc, uintptr_t sp, ui
     return allocate(&request, MODE_WATCH, true);
 }
 
-/* Watching is the one mode that is meant for production.  Here all small chunks are slabs'. */
+/* Watching is the one mode that is meant for production. */
 static MCXT_SLOW void *allocate_watched(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    if (unlikely(size > SMALL_MAX || !process.is_plain_auto))
+    if (size > SMALL_MAX)
         return allocate_size_in_full(size, pc, sp, fp);
-    struct thread_cache *cache = own_cache;
-    size_t usable = align_up(size, CHUNK_ALIGNMENT);
     void *chunk;
-    if (!cache_take_small(cache, size, &chunk) &&
-        !(chunk = call_cache_take(cache, usable, (struct frame){pc, sp, fp})))
+    if (!cache_take_small(own_cache, size, &chunk) &&
+        !(chunk = take_cached(size, (struct frame){pc, sp, fp})))
         return place_watched(size, pc, sp, fp);
-    bool is_counted =
-        likely(usable && !covers_point(chunk, usable)) && watch_try_count(cache, size);
-    return likely(is_counted) ? chunk : noted(chunk, size, pc, sp, fp);
+    return likely(watch_try_note(chunk, size)) ? chunk : noted(chunk, size, pc, sp, fp);
 }
 
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)

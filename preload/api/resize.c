@@ -35,7 +35,8 @@ MCXT_FAST size_t spare_room(struct old_chunk old)
 {
     if (unlikely(old.span && !span_is_aset(old.span) && !span_is_block(old.span)))
         return large_spare_room(old.usable);
-    return old.usable >> (old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED ? 2 : 4);
+    bool must_move = !old.span || old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED;
+    return must_move ? old.usable / 4 : old.usable / 16;
 }
 
 MCXT_FAST bool is_near_enough(struct old_chunk old, size_t size)

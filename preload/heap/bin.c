@@ -43,6 +43,9 @@
 /* A thread that has emptied this much is freeing a burst, whose pages its cache must not pin. */
 #define EMPTIED_PER_FLUSH (1 * MIB)
 
+_Static_assert(MEDIUM_BINS * sizeof(struct bin) <= META_MAX_SIZE, "the medium bins are one record");
+_Static_assert(FIRST_MEDIUM_BIN + MEDIUM_BINS <= UINT8_MAX, "a bin has room for its number");
+
 static size_t slot_cost(const struct bin *bin)
 {
     return (size_t)bin->slot_cost * CHUNK_ALIGNMENT;

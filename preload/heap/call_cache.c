@@ -27,7 +27,7 @@ void call_cache_add(struct thread_cache *cache, const struct recent_call *call)
 
 void call_cache_drop(struct thread_cache *cache)
 {
-    for (size_t way = 0; way < COUNT_OF(cache->calls); way++) {
+    for (size_t way = 0; way < CALL_WAYS; way++) {
         if (cache->calls[way])
             meta_free(cache->calls[way]);
         cache->calls[way] = NULL;

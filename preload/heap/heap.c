@@ -225,6 +225,16 @@ static struct shard *shard_for(const struct bin *bin, struct arena *arena, unsig
     return likely(suits) ? last : shard_of_class(arena, size_class);
 }
 
+/* NULL too if another site's chunk is in the way, since that is no reason for the bin to grow. */
+static struct bin *bin_to_refill(struct thread_cache *cache, const struct heap_request *request)
+{
+    struct bin_key key = cache_key_for_malloc(request->arena, request->size);
+    struct bin *bin = cache_get_bin(cache, key);
+    bool is_blocked = bin && key.arena != request->arena && bin_count(bin) > 0 &&
+                      !slot_suits_arena(bin->top[-1], request->arena);
+    return is_blocked ? NULL : bin;
+}
+
 static void *take_batch(struct thread_cache *cache, struct heap_request *request)
 {
     struct arena *arena = request->arena ? request->arena : &common_arena;
@@ -236,7 +246,7 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
 
     struct bin *bin = NULL;
     if (cache != &no_cache && request->size <= CACHED_MAX)
-        bin = cache_get_bin(cache, cache_key_for_malloc(request->arena, request->size));
+        bin = bin_to_refill(cache, request);
     else if (!request->arena && request->size <= SMALL_MAX && request->alignment <= CACHE_LINE)
         fill_cache_lines(batch);
 

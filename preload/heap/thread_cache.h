@@ -5,11 +5,11 @@
  *
  * Chunks are kept in bins, by size.  A bin is of one of two kinds:
  *
- *   - A mixed bin gives a freed chunk to the next call, whatever their sites.  That is the fastest
- *     way, and does no harm while the heap is only turning over.  The mixed bins are in two arrays,
- *     for small sizes and for medium ones.
+ *   - A mixed bin takes the freed chunks of all sites.  Giving those to the next call is the
+ *     fastest way, and does no harm while the heap is only turning over.  These bins are in two
+ *     arrays, for small sizes and for medium ones.
  *   - An arena's bin has chunks of that arena alone.  These serve rules, and small sizes whose
- * sites are being kept apart.  They are in a hash table.
+ *     sites are being kept apart.  They are in a hash table.
  *
  * bin.c has what happens on a miss, and how large a bin may be.
  */
@@ -35,6 +35,7 @@
 #define RETURNS_BIN 0
 
 #define CACHE_BUCKETS_LOG2 8
+#define CALL_WAYS 2
 
 /* A slot has a chunk's address.  Sizes vary within a medium bin, so there the size is above it. */
 #define SLOT_SIZE_SHIFT 48
@@ -75,11 +76,11 @@ struct bin_key {
 };
 
 struct thread_cache {
-    struct bin small[1 + SMALL_CLASSES]; /* by size class; the first has no room, ever */
-    struct bin *medium;                  /* MEDIUM_BINS of them, or NULL until one is needed */
-    struct hashed_bin **buckets;         /* NULL until there is a hashed bin */
-    struct recent_call *calls[2];        /* the two ways of call_cache.h, or NULL */
-    struct ledger_counters *counters;    /* NULL if the thread has none of its own */
+    struct bin small[1 + SMALL_CLASSES];  /* by size class; the first has no room, ever */
+    struct bin *medium;                   /* MEDIUM_BINS of them, or NULL until one is needed */
+    struct hashed_bin **buckets;          /* NULL until there is a hashed bin */
+    struct recent_call *calls[CALL_WAYS]; /* see call_cache.h; or NULL */
+    struct ledger_counters *counters;     /* NULL if the thread has none of its own */
 
     /* For each small class, and at 0 for all larger sizes: see place/auto.h. */
     int32_t walks_left[1 + SMALL_CLASSES];

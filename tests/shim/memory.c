@@ -185,26 +185,41 @@ CASE(holes_between_survivors_are_reused, CONTEXTS & ~GENERATION)
 
 static __attribute__((noinline)) void *new_session(void)
 {
-    return memset(filled(256, 0), 's', 256);
+    return memset(filled(size, 0), 's', size);
 }
 
 static __attribute__((noinline)) void *new_request(void)
 {
-    return memset(filled(256, 0), 'r', 256);
+    return memset(filled(size, 0), 'r', size);
 }
 
-/* By size alone, one survivor in eight would pin every page of the burst. */
-CASE(survivors_from_another_site_do_not_pin_a_burst, CONTEXTS)
+/* By size alone, or in the place of the chunk freed last, one survivor in eight pins many pages. */
+static void keep_sessions_among_requests(size_t bytes)
 {
-    prepare(256);
-    for (size_t i = 0; i < count; i++)
-        blocks[i] = i % 8 ? new_request() : new_session();
+    prepare(bytes);
+    for (size_t i = 0; i < count; i++) {
+        blocks[i] = new_request();
+        if (i % 8 == 0) {
+            free(blocks[i]);
+            blocks[i] = new_session();
+        }
+    }
     for (size_t i = 0; i < count; i++)
         if (i % 8)
             free(blocks[i]);
     expect_resident_below(baseline + BURST / 8 + SLACK);
     for (size_t i = 0; i < count; i += 8)
-        require(holds(blocks[i], 256, 's'));
+        require(holds(blocks[i], size, 's'));
+}
+
+CASE(survivors_from_another_site_do_not_pin_a_burst, CONTEXTS)
+{
+    keep_sessions_among_requests(256);
+}
+
+CASE(medium_survivors_from_another_site_do_not_pin_a_burst, CONTEXTS)
+{
+    keep_sessions_among_requests(1500);
 }
 
 static sem_t is_built;

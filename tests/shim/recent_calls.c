@@ -11,7 +11,7 @@
 #define FRAME __attribute__((noinline)) VISIBLE
 
 /* Keeps a call from being a jump, and two functions from being merged. */
-#define AFTER_CALL(result, tag) __asm__ volatile("" : "+r"(result) : "i"(tag))
+#define AFTER_CALL(result, tag) __asm__ volatile("" : : "r"(result), "i"(tag))
 
 /* An aset's usable sizes are 8 over a multiple of 16, and a slab's are not. */
 static bool is_in_aset(void *chunk, size_t size)
@@ -81,7 +81,7 @@ FRAME void *padded_innermost(void *const *rest, size_t size);
 FRAME void *padded_innermost(void *const *rest, size_t size)
 {
     void *padding = alloca(inner_padding), *chunk = malloc(size);
-    __asm__ volatile("" : "+r"(chunk) : "r"(padding), "r"(rest));
+    __asm__ volatile("" : : "r"(chunk), "r"(padding), "r"(rest));
     return chunk;
 }
 
@@ -92,7 +92,7 @@ static __attribute__((noinline)) void *allocate_padded(link_function *link, size
     void *padding = alloca(outer);
     inner_padding = 1024 - outer;
     void *chunk = link(chain, 32);
-    __asm__ volatile("" : "+r"(chunk) : "r"(padding));
+    __asm__ volatile("" : : "r"(chunk), "r"(padding));
     return chunk;
 }
 

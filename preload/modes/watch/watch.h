@@ -27,11 +27,11 @@ MCXT_FAST size_t unsampled_small_size(const void *chunk)
     return covers_point(chunk, size) ? 0 : size;
 }
 
-/* Counts a small slab's chunk that is no sample.  False if it needs watch_note_any() even so. */
-MCXT_FAST bool watch_try_count(const struct thread_cache *cache, size_t size)
+/* Counts a chunk of which nothing else is to be noted.  False if it needs watch_note_any(). */
+MCXT_FAST bool watch_try_note(void *chunk, size_t size)
 {
-    struct ledger_counters *counters = cache->counters;
-    if (unlikely(!counters || (is_recording && !recorder_skips())))
+    struct ledger_counters *counters = own_cache->counters;
+    if (unlikely(!counters || !unsampled_small_size(chunk) || (is_recording && !recorder_skips())))
         return false;
     SHARED_STORE(counters->served[POLICY_SLAB].calls, counters->served[POLICY_SLAB].calls + 1);
     SHARED_STORE(counters->served[POLICY_SLAB].bytes, counters->served[POLICY_SLAB].bytes + size);
@@ -40,7 +40,7 @@ MCXT_FAST bool watch_try_count(const struct thread_cache *cache, size_t size)
 
 MCXT_FAST void watch_note(void *chunk, size_t size, struct frame frame)
 {
-    if (unlikely(!unsampled_small_size(chunk) || !watch_try_count(own_cache, size)))
+    if (unlikely(!watch_try_note(chunk, size)))
         watch_note_any(chunk, size, frame.pc, frame.sp, frame.fp);
 }
 
