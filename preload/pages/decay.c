@@ -32,6 +32,12 @@
 /* About what the holes come to in a first-fit heap that keeps them all, as glibc's does. */
 #define MOST_SLACK_DIVISOR 4
 
+/* A program that takes less than this part of its credit is not in the cycle that earned it. */
+#define DRAW_DIVISOR 8
+
+/* Short holds vary most, so one is unusual only if it is twice the usual and also this long. */
+#define LEAST_UNUSUAL_HOLD_MS 500
+
 static size_t minus(size_t a, size_t b)
 {
     return a - min_size(a, b);
@@ -61,6 +67,7 @@ static void merge(struct decay_slot *into, const struct decay_slot *slot)
     into->high = max_size(into->high, slot->high);
     into->freed += slot->freed;
     into->drop = max_size(into->drop, slot->drop);
+    into->hold = max_size(into->hold, slot->hold);
 }
 
 static void close_slot(struct decay *decay)
@@ -119,6 +126,8 @@ static void learn_from_faults(struct decay *decay, struct decay_sample sample)
     size_t misfits = minus(sample.faulted - avoidable, growth);
     decay->ceiling += growth;
     decay->earned += avoidable;
+    if (avoidable)
+        decay->usual_hold = max_size(decay->current.hold, decay->past_total.hold);
 
     size_t slack = decay->slack + misfits / FAULTS_PER_SLACK;
     slack -=
@@ -126,11 +135,28 @@ static void learn_from_faults(struct decay *decay, struct decay_sample sample)
     decay->slack = min_size(slack, decay->ceiling / MOST_SLACK_DIVISOR);
 }
 
+/* Credit that lapses takes no page that is kept already: those go as the ceiling falls. */
+static void time_holds(struct decay *decay, size_t used)
+{
+    decay->risen += minus(used, decay->used);
+    if (decay->risen >= max_size(decay->earned / DRAW_DIVISOR, DECAY_BASE)) {
+        decay->risen = 0;
+        decay->last_draw = decay->last_seen;
+    }
+    if (used >= decay->used)
+        return;
+    uint64_t hold = decay->last_seen - decay->last_draw;
+    decay->current.hold = max_size(decay->current.hold, hold);
+    if (hold > max_size(2 * decay->usual_hold, LEAST_UNUSUAL_HOLD_MS))
+        decay->earned = min_size(decay->earned, decay->ceiling - decay->used);
+}
+
 void decay_observe(struct decay *decay, struct decay_sample sample, uint64_t now)
 {
     /* A thread may have read the clock long before it got the lock. */
     if (now > decay->last_seen)
         pass_time(decay, now);
+    time_holds(decay, sample.used);
     learn_from_faults(decay, sample);
     decay->current.high = max_size(decay->current.high, sample.used);
     decay->current.freed += minus(decay->used, sample.used);

@@ -9,6 +9,8 @@
  *   - A fault below the ceiling is one that keeping more would have saved, and earns that much.
  *   - A fault at the ceiling means that the free pages were the wrong shape.  Giving back as many
  *     again would go on for ever, so such faults slowly buy some slack above the ceiling.
+ *   - What has been earned is for cycles like those that earned it.  Memory that is freed after
+ *     a far longer hold, as when a collector runs once the load has gone, is not kept.
  *
  * This is arithmetic only: the caller has the lock, the clock and the pages.
  */
@@ -28,9 +30,10 @@
 
 /* A tenth of the window of time that is remembered. */
 struct decay_slot {
-    size_t high;  /* the most that was in use */
-    size_t freed; /* the sum of every fall in that */
-    size_t drop;  /* the furthest that it was below the ceiling */
+    size_t high;   /* the most that was in use */
+    size_t freed;  /* the sum of every fall in that */
+    size_t drop;   /* the furthest that it was below the ceiling */
+    uint64_t hold; /* the longest time from a draw to a fall */
 };
 
 struct decay {
@@ -46,6 +49,11 @@ struct decay {
     size_t fall_per_ms; /* of the ceiling; 0 if it is not falling */
     size_t earned;
     size_t slack;
+
+    /* A draw is a rise in `used` that is large for the credit.  It may come in steps. */
+    size_t risen; /* since the last */
+    uint64_t last_draw;
+    uint64_t usual_hold; /* when credit was last earned */
 };
 
 struct decay_sample {

@@ -136,6 +136,24 @@ START_TEST(the_end_of_a_burst_takes_what_its_temporaries_earned)
 }
 END_TEST
 
+START_TEST(what_is_collected_after_the_load_goes_at_once)
+{
+    run_cycles((struct cycle){.bytes = 100 * MIB, .hold_ms = 200}, 5);
+    run_cycles((struct cycle){.bytes = 100 * MIB, .hold_ms = 1200}, 1);
+    ck_assert_uint_le(kept, DECAY_BASE);
+}
+END_TEST
+
+START_TEST(a_loop_that_slows_down_pays_for_one_round)
+{
+    const struct cycle slow = {.bytes = 100 * MIB, .hold_ms = 5000, .gap_ms = 500};
+    run_cycles((struct cycle){.bytes = 100 * MIB}, 5);
+    ck_assert_uint_gt(run_cycles(slow, 2), 0);
+    for (int round = 0; round < 5; round++)
+        ck_assert_uint_eq(run_cycles(slow, 1), 0);
+}
+END_TEST
+
 START_TEST(a_cache_of_the_wrong_shape_makes_way_for_growth)
 {
     run_cycles((struct cycle){.bytes = 100 * MIB}, 5);
@@ -213,6 +231,8 @@ int main(void)
     tcase_add_test(cases, no_one_call_gives_back_much_of_a_large_cache);
     tcase_add_test(cases, what_a_sleeping_program_kept_is_of_use_when_it_wakes);
     tcase_add_test(cases, the_end_of_a_burst_takes_what_its_temporaries_earned);
+    tcase_add_test(cases, what_is_collected_after_the_load_goes_at_once);
+    tcase_add_test(cases, a_loop_that_slows_down_pays_for_one_round);
     tcase_add_test(cases, a_cache_of_the_wrong_shape_makes_way_for_growth);
     tcase_add_test(cases, holes_that_are_needed_come_to_stay);
     tcase_add_loop_test(cases, a_time_limit_keeps_even_a_first_burst_for_about_that_long, 0, 3);
