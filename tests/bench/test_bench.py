@@ -96,6 +96,19 @@ def test_wrong_output_is_a_failure_and_spoils_the_mean(tmp_path):
     assert "FAILED: set/b under wrong: output differs from that under glibc" in report
 
 
+def test_each_round_starts_with_another_contender():
+    order = []
+
+    def subject(contender):
+        order.append(contender.name)
+        return {}
+
+    lineup = [GLIBC, Contender("a"), Contender("b")]
+    record = results.Results("scoreboard", [c.name for c in lineup])
+    run_rounds(record, {"set/a": subject}, lineup, 3, None)
+    assert order == ["glibc", "a", "b", "a", "b", "glibc", "b", "glibc", "a"]
+
+
 def test_settings_may_hold_commas_and_are_not_inherited(monkeypatch):
     monkeypatch.setenv("MCXT_POLICY", "bump")
     env = contenders.parse(r"x=,MALLOC_CONF=a:1,b:2,RULE=c\,d=e").environment()

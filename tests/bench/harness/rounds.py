@@ -32,9 +32,14 @@ def run_round(results: Results, name: str, subject: Subject, contenders: list[Co
 def run_rounds(
     results: Results, subjects: Subjects, contenders: list[Contender], runs: int, file: Path | None
 ) -> None:
-    """Saves as it goes, so that an interrupted run keeps what it has."""
+    """Saves as it goes, so that an interrupted run keeps what it has.
+
+    The order turns with each round, since what ran just before changes the cost of a page fault.
+    """
     for turn in range(runs):
         playing = [contender for contender in contenders if contender is not FLOOR or turn == 0]
+        first = turn * len(playing) // runs
+        playing = playing[first:] + playing[:first]
         for name, subject in subjects.items():
             print(f"[{turn + 1}/{runs}] {name}", file=sys.stderr)
             run_round(results, name, subject, playing)
