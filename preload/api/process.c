@@ -116,7 +116,6 @@ static void start_once(void)
     if (settings->stats || settings->live)
         start_ledger(settings);
     process.has_rules = placement_start(settings, process.ruled_groups);
-    process.is_plain_auto = settings->policy == POLICY_AUTO && !process.has_rules;
     bool is_foreign = policy_is_foreign(settings->policy);
     arenas_start(is_foreign ? POLICY_AUTO : settings->policy, settings->stats != NULL);
     heap_start(process.ruled_groups);

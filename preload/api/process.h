@@ -21,7 +21,6 @@ struct process {
     _Atomic unsigned modes;
     _Atomic uint8_t perturb_byte;
     bool has_rules;                       /* that apply to this program */
-    bool is_plain_auto;                   /* the policy is auto, and it has none */
     bool ruled_groups[1 + SMALL_CLASSES]; /* see placement_start() */
     struct settings settings;
 };

@@ -91,7 +91,7 @@ static MCXT_SLOW void free_chunk_in_full(void *chunk)
         defer(chunk);
 }
 
-/* A medium chunk's hit needs no stack frame, which halves its instructions. */
+/* A medium chunk's hit skips the steps for other types, and a third of its instructions. */
 MCXT_FAST void free_chunk(void *chunk)
 {
     const struct span *span = address_map_get(chunk);
