@@ -194,8 +194,7 @@ static MCXT_SLOW void *obtain(const struct request *request, const struct order 
 /* By which the call cache knows a small size. */
 MCXT_FAST size_t size_of_call(size_t size)
 {
-    bool is_by_class = process.settings.policy == POLICY_AUTO && !process.has_rules;
-    return likely(is_by_class) ? align_up(size, CHUNK_ALIGNMENT) : size;
+    return align_up(size, process.size_step);
 }
 
 MCXT_FAST void remember(const struct request *request, size_t size, struct recent_call *call,

@@ -116,6 +116,7 @@ static void start_once(void)
     if (settings->stats || settings->live)
         start_ledger(settings);
     process.has_rules = placement_start(settings, process.ruled_groups);
+    process.size_step = (uint8_t)placement_size_step(settings);
     bool is_foreign = policy_is_foreign(settings->policy);
     arenas_start(is_foreign ? POLICY_AUTO : settings->policy, settings->stats != NULL);
     heap_start(process.ruled_groups);

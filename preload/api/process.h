@@ -22,6 +22,7 @@ struct process {
     _Atomic uint8_t perturb_byte;
     bool has_rules;                       /* that apply to this program */
     bool ruled_groups[1 + SMALL_CLASSES]; /* see placement_start() */
+    uint8_t size_step;                    /* see placement_size_step() */
     struct settings settings;
 };
 

@@ -39,19 +39,23 @@ enum outcome {
     REFUSED
 };
 
+MCXT_FAST bool free_to_cache(struct bin_key key, void *chunk, size_t usable)
+{
+    struct thread_cache *cache = own_cache;
+    if (unlikely(!bin_key_is_cached(key, usable) || !cache_put(cache, key, chunk, usable)))
+        return false;
+    heap_count_frees(cache, 1);
+    return true;
+}
+
 MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk)
 {
     size_t usable = block_accept(span, chunk);
-    struct thread_cache *cache = own_cache;
     struct bin_key key =
         cache_key_for_free(span_shard(span)->arena, word_method(span->word), usable);
-    struct bin *bin = bin_key_is_cached(key, usable) ? cache_find_bin(cache, key) : NULL;
-    set_freed_mark(chunk);
-    if (likely(bin && !bin_is_full(bin))) {
-        bin_push(bin, slot_make(chunk, usable));
-        heap_count_frees(cache, 1);
+    if (likely(free_to_cache(key, chunk, usable)))
         return CACHED;
-    }
+    set_freed_mark(chunk);
     return heap_free(chunk, usable, key) ? FREED : REFUSED;
 }
 
@@ -94,12 +98,9 @@ static MCXT_SLOW void free_chunk_in_full(void *chunk)
 /* A medium chunk's hit skips the steps for other types, and a third of its instructions. */
 MCXT_FAST void free_chunk(void *chunk)
 {
-    const struct span *span = address_map_get(chunk);
-    struct thread_cache *cache = own_cache;
-    if (likely(span && span_is_aset(span) && !process.has_rules &&
-               cache_put_medium(cache, span, chunk)))
-        heap_count_frees(cache, 1);
-    else
+    size_t usable = process.has_rules ? 0 : aset_accept(address_map_get(chunk), chunk);
+    if (unlikely(usable <= SMALL_MAX || usable > CACHED_MAX ||
+                 !free_to_cache((struct bin_key){NULL, size_bin_of(usable)}, chunk, usable)))
         free_chunk_in_full(chunk);
 }
 

@@ -153,12 +153,9 @@ static MCXT_SLOW void *resize_medium(void *pointer, size_t size, uintptr_t pc, u
                                      uintptr_t fp)
 {
     struct span *span = address_map_get(pointer);
-    if (likely(span && span_is_aset(span))) {
-        struct chunk_info info = block_inspect(span, pointer);
-        if (likely(info.state == CHUNK_IS_LIVE && !has_freed_mark(pointer)) &&
-            is_near_enough((struct old_chunk){span, pointer, info.usable}, size))
-            return pointer;
-    }
+    size_t usable = aset_accept(span, pointer);
+    if (likely(usable) && is_near_enough((struct old_chunk){span, pointer, usable}, size))
+        return pointer;
     return resize_any(pointer, size, pc, sp, fp);
 }
 

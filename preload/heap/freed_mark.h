@@ -57,6 +57,15 @@ MCXT_FAST size_t block_accept(const struct span *span, const void *pointer)
     return usable;
 }
 
+/* A short cut through that for an aset's chunk.  0 if the pointer needs a closer look. */
+MCXT_FAST size_t aset_accept(const struct span *span, const void *pointer)
+{
+    if (unlikely(!span || !span_is_aset(span)))
+        return 0;
+    struct chunk_info info = block_inspect(span, pointer);
+    return likely(info.state == CHUNK_IS_LIVE && !has_freed_mark(pointer)) ? info.usable : 0;
+}
+
 /*
  * Both take a bit for each page of a small slab's block, and need its shard's lock.  No chunk that
  * starts in a page without a tag may be the program's.

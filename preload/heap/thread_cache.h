@@ -325,18 +325,14 @@ MCXT_FAST struct bin_key cache_key_for_free(const struct arena *arena, enum meth
     return (struct bin_key){arena, keeps_birth_order ? RETURNS_BIN : size_bin_of(usable)};
 }
 
-/* As cache_put_small(), for a pointer into an aset's block that is not a rule's. */
-MCXT_FAST bool cache_put_medium(struct thread_cache *cache, const struct span *span, void *pointer)
+/* Takes a chunk that has been accepted.  False, with nothing changed, on a miss. */
+MCXT_FAST bool cache_put(struct thread_cache *cache, struct bin_key key, void *chunk, size_t usable)
 {
-    struct chunk_info info = block_inspect(span, pointer);
-    if (unlikely(info.state != CHUNK_IS_LIVE || info.usable <= SMALL_MAX ||
-                 info.usable > CACHED_MAX || has_freed_mark(pointer)))
-        return false;
-    struct bin *bin = cache_find_bin(cache, (struct bin_key){NULL, size_bin_of(info.usable)});
+    struct bin *bin = cache_find_bin(cache, key);
     if (unlikely(!bin || bin_is_full(bin)))
         return false;
-    set_freed_mark(pointer);
-    bin_push(bin, slot_make(pointer, info.usable));
+    set_freed_mark(chunk);
+    bin_push(bin, slot_make(chunk, usable));
     return true;
 }
 

@@ -94,6 +94,24 @@ bool placement_start(const struct settings *given, bool ruled_groups[1 + SMALL_C
     return states != NULL;
 }
 
+/* A type with a header changes the size of a chunk half way through each class. */
+static size_t size_step_of(enum policy policy)
+{
+    return policy == POLICY_ASET || policy == POLICY_GENERATION ? CHUNK_HEADER : CHUNK_ALIGNMENT;
+}
+
+size_t placement_size_step(const struct settings *given)
+{
+    size_t edges = size_step_of(given->policy);
+    for (const struct rule *rule = given->rules; rule < given->rules + given->rule_count; rule++) {
+        if (!rule->in_program || rule->min_size > SMALL_MAX)
+            continue;
+        edges |= size_step_of(rule->policy) | (max_size(rule->min_size, 1) - 1) |
+                 min_size(rule->max_size, SMALL_MAX);
+    }
+    return edges & -edges;
+}
+
 size_t placement_limit_growth(size_t size, size_t wanted)
 {
     for (const struct rule *rule = settings->rules; rule < settings->rules + settings->rule_count;

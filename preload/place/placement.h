@@ -18,6 +18,10 @@ struct placement {
  */
 bool placement_start(const struct settings *settings, bool ruled_groups[1 + SMALL_CLASSES]);
 
+/* The largest power of two such that small sizes which round up to one multiple are placed alike.
+ */
+size_t placement_size_step(const struct settings *settings);
+
 /* Whether a rule looks at the site of a call. */
 bool placement_needs_sites(void);
 

@@ -74,6 +74,27 @@ CASE(a_rule_that_divides_a_size_class, AUTO, "MCXT_RULES=aset size=..21")
     }
 }
 
+CASE(a_rule_that_starts_within_a_size_class, AUTO, "MCXT_RULES=aset size=29..")
+{
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        size_t size = 17 + round % 16;
+        expect(is_in_aset(allocate_through_links(0, size), size) == (size >= 29),
+               "round %u, of %zu bytes", round, size);
+    }
+}
+
+/* An aset's header divides each class, though the rule has no bound. */
+CASE(a_size_class_that_has_two_sizes_of_chunk, AUTO, "MCXT_RULES=aset fn=ruled_link")
+{
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        size_t size = 33 + round % 16;
+        void *chunk = allocate_through_links(1, size);
+        size_t usable = malloc_usable_size(chunk);
+        free(chunk);
+        expect(usable == (size <= 40 ? 40 : 56), "round %u, of %zu bytes", round, size);
+    }
+}
+
 static size_t inner_padding;
 
 /* The padding is not written, so it keeps the return addresses of an earlier call. */
