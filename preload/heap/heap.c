@@ -40,7 +40,8 @@
 #define CACHE_DECAY_MS 500
 #define PURGE_PERIOD_MS 100
 
-/* A large cache goes back in smaller steps, so that no call takes long. */
+/* A large cache or a backlog of stale blocks is worked off in small steps, so no call takes long.
+ */
 #define SHORT_PURGE_PERIOD_MS 10
 
 _Static_assert(MAX_SHARDS < UINT16_MAX, "a bin has room for the number of a shard");
@@ -159,11 +160,12 @@ void heap_do_timed_work(uint64_t now)
 {
     uint64_t due = atomic_load_explicit(&next_purge, memory_order_relaxed);
     uint64_t period = page_cache_is_large() ? SHORT_PURGE_PERIOD_MS : PURGE_PERIOD_MS;
-    if (now >= due && atomic_compare_exchange_strong(&next_purge, &due, now + period)) {
-        purge_after_time(now, now - due + period);
-        if (ASSERTIONS_ARE_ON && now % PURGE_PERIOD_MS < period)
-            walk_verify_heap();
-    }
+    if (now < due || !atomic_compare_exchange_strong(&next_purge, &due, now + period))
+        return;
+    if (!purge_after_time(now, now - due + SHORT_PURGE_PERIOD_MS))
+        next_purge = now + SHORT_PURGE_PERIOD_MS;
+    if (ASSERTIONS_ARE_ON && now % PURGE_PERIOD_MS < period)
+        walk_verify_heap();
 }
 
 void heap_tick(void)

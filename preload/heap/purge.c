@@ -287,7 +287,7 @@ static size_t count_stale_blocks(struct shard *shard, uint64_t by_time, size_t m
     return count;
 }
 
-void purge_after_time(uint64_t now, uint64_t elapsed_ms)
+bool purge_after_time(uint64_t now, uint64_t elapsed_ms)
 {
     size_t left = min_size(elapsed_ms, MOST_COUNTS / COUNTS_PER_MS) * COUNTS_PER_MS;
     struct shard *shard = queue_next_shard(QUEUE_STALE, next_stale_shard);
@@ -295,6 +295,7 @@ void purge_after_time(uint64_t now, uint64_t elapsed_ms)
         left -= max_size(count_stale_blocks(shard, now - STALE_MS, left), 1);
     next_stale_shard = shard ? shard->number : 0;
     purge_to_allowance(true);
+    return left > 0;
 }
 
 bool purge_is_pending(void)

@@ -59,8 +59,9 @@ void purge_excess(void);
 /* The same after the heap has grown, which leaves less room for them. */
 void purge_for_growth(void);
 
-/* The same after `elapsed_ms` have passed.  It counts stale blocks too, in proportion. */
-void purge_after_time(uint64_t now, uint64_t elapsed_ms);
+/* The same, and counts stale blocks in proportion to `elapsed_ms`.  False if it had to leave some.
+ */
+bool purge_after_time(uint64_t now, uint64_t elapsed_ms);
 
 /* Whether there are stale blocks. */
 bool purge_is_pending(void);
