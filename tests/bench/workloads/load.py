@@ -1,9 +1,10 @@
 #!/usr/bin/python3
-"""The timetable that every workload of the set `bursts` follows, and what their clients share.
+"""The timetable that the sets `bursts` and `groups` follow, and what their clients share.
 
 Bursts alternate with light traffic. Every fourth burst, starting with the third, is another kind
 of work. A plain run has four bursts and lets the first and the last settle. With $DURATION, in
-seconds, there is one burst every three seconds and each of them settles.
+seconds, there is one burst every three seconds and each of them settles. A workload of
+`groups` has no other kind of work, and its plain run has three bursts.
 
 Run as a program, this is the client of a server that answers each line of its input with a line.
 """
@@ -21,12 +22,15 @@ PAUSE_TICKS = 3
 
 
 def drive(usual, unusual, tick):
-    """The bursts take their number. What all three return is printed, and so checksummed."""
+    """The bursts take their number. What all three return is printed, and so checksummed.
+
+    `unusual` is None if there is only one kind of burst.
+    """
     duration = int(os.environ.get("DURATION") or 0)
-    count = max(1, duration // PERIOD_S) if duration else 4
+    count = max(1, duration // PERIOD_S) if duration else (4 if unusual else 3)
     for number in range(count):
         start = time.monotonic()
-        print((unusual if number % 4 == 2 else usual)(number))
+        print((unusual if unusual and number % 4 == 2 else usual)(number))
         settles = duration or number in (0, count - 1)
         if settles:
             print("@dropped", flush=True)
@@ -61,7 +65,7 @@ def stop(pid_file):
     os.kill(int(Path(pid_file).read_text().splitlines()[0]), signal.SIGTERM)
 
 
-def drive_by_lines():
+def drive_by_lines(has_unusual=True):
     with socket.socket(fileno=0) as server, server.makefile("rw") as stream:
 
         def ask(request):
@@ -70,7 +74,8 @@ def drive_by_lines():
             assert reply, "the server hung up"
             return reply.rstrip()
 
-        drive(lambda _: ask("usual"), lambda _: ask("unusual"), lambda: ask("tick"))
+        unusual = (lambda _: ask("unusual")) if has_unusual else None
+        drive(lambda _: ask("usual"), unusual, lambda: ask("tick"))
 
 
 if __name__ == "__main__":
