@@ -1,6 +1,7 @@
 """The benchmarks must report what happened: checked on programs whose memory is known."""
 
 import json
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -151,6 +152,26 @@ def test_workloads_are_picked_by_name_or_by_set():
     assert subjects.select(names, ["perl-mail"]) == ["bursts/perl-mail"]
     with pytest.raises(BenchError, match="nothing is called 'lua'"):
         subjects.select(names, ["lua"])
+
+
+def test_only_bursts_and_groups_go_on_for_longer():
+    repeating = subjects.select(list(subjects.workloads()), ["bursts", "groups"])
+    assert list(subjects.workloads(duration_s=60)) == repeating
+
+
+@pytest.mark.parametrize(
+    ("unusual", "duration", "expected"),
+    [
+        (lambda _: "other", "", "0 @dropped 1 other 3 @dropped"),
+        (None, "", "0 @dropped 1 2 @dropped"),
+        (None, "12", "0 @dropped 1 @dropped 2 @dropped 3 @dropped"),
+    ],
+)
+def test_the_timetable_of_bursts(unusual, duration, expected, monkeypatch, capsys):
+    monkeypatch.setenv("DURATION", duration)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    runpy.run_path(str(WORKLOADS / "load.py"))["drive"](str, unusual, lambda: "")
+    assert capsys.readouterr().out.split() == expected.split()
 
 
 def tuning_report(settled_mib, rules=3):

@@ -14,6 +14,7 @@ Subject = Callable[[Contender], Record | None]
 Subjects = dict[str, Subject]
 
 PATTERN_FLAGS = ("-fno-builtin", "-pthread")
+REPEATING_SETS = ("bursts", "groups")  # they follow workloads/load.py
 SCALING_FACTOR = 10
 SLOWEST_OBJECTS_PER_S = 200_000  # only to set a timeout
 
@@ -68,7 +69,7 @@ def start_up() -> Subjects:
 
 
 def workloads(duration_s: int = 0) -> Subjects:
-    """Each is named SET/NAME. Those of the set `bursts` go on for `duration_s`, if given."""
+    """Each is named SET/NAME. With `duration_s`, only those that can go on for that long."""
 
     def run(script: Path, contender: Contender) -> Record | None:
         env = {**contender.environment(), "DURATION": str(duration_s or "")}
@@ -82,7 +83,8 @@ def workloads(duration_s: int = 0) -> Subjects:
 
     return {
         str(script.parent.relative_to(WORKLOADS)): partial(run, script)
-        for script in sorted(WORKLOADS.glob("bursts/*/run" if duration_s else "*/*/run"))
+        for script in sorted(WORKLOADS.glob("*/*/run"))
+        if not duration_s or script.parent.parent.name in REPEATING_SETS
     }
 
 

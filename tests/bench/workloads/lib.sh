@@ -49,7 +49,7 @@ tune() {
     read -ra options <<<"${TUNE_OPTIONS:-}"
     [[ $1 != -t ]] || shift # mcxt always follows the whole tree
     if [[ $1 == -c ]]; then
-        [[ $here != */bursts/$name ]] || drops=2
+        [[ $here != */bursts/$name && $here != */groups/$name ]] || drops=2
         load=("$suite/tuning_load.py" "$2" "$drops")
         shift 2
         if [[ -z ${listens:-} ]]; then
