@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import contenders, contention, results, revisions, subjects, tables, tuning
+from harness import contenders, contention, overhead, results, revisions, subjects, tables, tuning
 from harness.contenders import GLIBC, Contender
 from harness.process import BENCH, WORKLOADS, BenchError, built
 from harness.rounds import run_rounds
@@ -447,6 +447,25 @@ def test_locks_and_shared_writes_are_counted_and_named(tmp_path):
     report = flat_report("contention", {"a-4": {"mcxt": {**record, "calls": 1000}}})
     assert "| a-4 | 1600.00 | 3202.00 | 3200.00 |" in report
     assert "| take_roaming() in source.c | 2400.00 | 4 | fixed | 400.00 |" in report
+
+
+def test_a_profile_counts_only_the_processes_that_ran_in_the_library():
+    lines = ["7 1a (/a b/shim.so)", "7 2b ([kernel.kallsyms])", "8 3c (/usr/bin/client)"]
+    listing = "\n".join([*lines, *["7 4d (/usr/bin/server)"] * 4])
+    assert overhead.count_samples(listing, "/a b/shim.so") == {"shim_share": 0.25, "all_share": 1.5}
+    with pytest.raises(BenchError, match="no sample fell in"):
+        overhead.count_samples(listing, "/other.so")
+
+
+def test_a_setting_is_charged_its_share_of_the_time_without_it():
+    runs = {
+        "off": [{"shim_share": 0.25, "all_share": 1.25}],
+        "on": [{"shim_share": 0.5, "all_share": 9}],
+    }
+    (table,) = tables.overhead_tables(
+        results.Results("overhead", ["off", "on"], runs={"job": runs}), min
+    )
+    assert table[1] == ["job", "20.0%", "20.0%"]
 
 
 def test_a_library_without_the_counter_is_a_failure():

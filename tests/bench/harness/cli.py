@@ -21,7 +21,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import contenders, contention, plot, subjects, tables, tuning
+from . import contenders, contention, overhead, plot, subjects, tables, tuning
 from .contenders import FLOOR, GLIBC, Contender
 from .process import BenchError
 from .results import Results, load
@@ -55,6 +55,10 @@ def line_up(args: argparse.Namespace) -> list[Contender]:
     given = [contenders.parse(spec) for spec in args.contenders]
     if args.command == "creep":  # too long to run anyone unasked
         chosen = given or [GLIBC]
+    elif args.command == "overhead":
+        if len(given) < 2 or not all(contender.library for contender in given):
+            raise BenchError("overhead needs a library without the setting, and then one with it")
+        chosen = given
     else:
         policies = contenders.single_policies(given) if args.policies else []
         tuned = [contenders.with_rules(given, args.rules_dir)] if args.rules_dir else []
@@ -78,6 +82,8 @@ def subjects_of(args: argparse.Namespace) -> subjects.Subjects:
         found = subjects.chased_heap(args.objects)
     elif args.command == "contention":
         found = contention.patterns(args.threads)
+    elif args.command == "overhead":
+        found = overhead.workloads()
     elif args.command == "startup":
         found = subjects.start_up()
     elif args.command == "tune":
@@ -165,6 +171,11 @@ def add_measuring(parser: argparse.ArgumentParser) -> None:
     add_subjects(parser)
 
 
+def add_profiling(parser: argparse.ArgumentParser) -> None:
+    add_measuring(parser)
+    parser.add_argument("--runs", type=positive, default=3, metavar="N", help="default: 3")
+
+
 def add_tuning(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=tune)
     add_subjects(parser)
@@ -218,6 +229,7 @@ def make_parser() -> argparse.ArgumentParser:
         command("contention", help="count the locks and shared writes of this tree's shim")
     )
     add_comparing(command("startup", help="the time and RSS of /bin/true"), runs=9)
+    add_profiling(command("overhead", help="what a setting adds to real programs' CPU time"))
 
     scoreboard = command("scoreboard", help="RSS and CPU time of real programs")
     add_comparing(scoreboard, runs=1)

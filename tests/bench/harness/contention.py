@@ -1,23 +1,15 @@
 """Counts of the shim's locks and atomic writes: what would contend, given enough cores."""
 
 import json
-import subprocess
 from functools import partial
 from pathlib import Path
 
 from . import subjects
 from .contenders import SHIM_NAME, Contender
-from .process import BENCH, TIMEOUT_S, BenchError, Record, built, run_to_end
+from .process import BENCH, TIMEOUT_S, BenchError, Record, built, output_of, run_to_end
 
 COUNTED_CALLS = ("malloc", "calloc", "realloc", "posix_memalign", "free")
 SPOTS = ("hottest_line", "hottest_static_lock")
-
-
-def output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode:
-        raise BenchError(f"{Path(command[0]).name} failed")
-    return done.stdout
 
 
 def counting_shim() -> Contender:

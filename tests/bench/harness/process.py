@@ -21,6 +21,13 @@ class BenchError(Exception):
     """A failure whose message is all that the user needs."""
 
 
+def output_of(*command: str | Path) -> str:
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise BenchError(f"{Path(command[0]).name} failed")
+    return done.stdout
+
+
 def built(name: str, *flags: str) -> str:
     """Compile tools/NAME.c or tools/NAME/ if need be, and return the path of the result."""
     done = subprocess.run(

@@ -326,6 +326,19 @@ def tuning_tables(results: Results, pick: Pick) -> Iterator[Lines]:
     yield lines
 
 
+def overhead_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    """Both shares are of the program's own samples, which no setting changes."""
+    base, *names = results.contenders
+    shim, whole = grid_of(results, "shim_share", pick), grid_of(results, "all_share", pick)
+    lines = [["Of all CPU time", f"In {base}", *(f"{name} adds" for name in names)]]
+    for subject, row in shim.items():
+        if base in row:
+            shares = [row[base], *(row[n] - row[base] if n in row else None for n in names)]
+            cells = ("-" if s is None else f"{s / whole[subject][base]:.1%}" for s in shares)
+            lines.append([subject, *cells])
+    yield lines
+
+
 TABLES: dict[str, Callable[[Results, Pick], Iterator[Lines]]] = {
     "tune": tuning_tables,
     "speed": speed_tables,
@@ -333,6 +346,7 @@ TABLES: dict[str, Callable[[Results, Pick], Iterator[Lines]]] = {
     "scaling": scaling_tables,
     "chase": chase_tables,
     "contention": contention_tables,
+    "overhead": overhead_tables,
     "startup": startup_tables,
     "scoreboard": scoreboard_tables,
     "creep": creep_tables,
