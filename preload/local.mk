@@ -2,6 +2,7 @@
 include preload/base/local.mk
 include preload/pages/local.mk
 include preload/site/local.mk
+include preload/learn/local.mk
 include preload/heap/local.mk
 include preload/foreign/local.mk
 include preload/place/local.mk

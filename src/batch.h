@@ -16,7 +16,9 @@
  */
 struct batch {
     size_t size;
+    size_t most_size; /* if not 0, a bump gives one chunk of about this, and sets `size` */
     size_t alignment;
+    uint32_t avoided_pages; /* a bit for each of the current block's that a bump is to pass over */
     unsigned wanted;
     unsigned most;
     unsigned count;

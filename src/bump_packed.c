@@ -1,6 +1,7 @@
 #include "bump_packed.h"
 
 #include "batch.h"
+#include "slab_packed.h"
 
 /* A block gets another pass once this fraction of it has been freed since the last. */
 #define REOPEN_DIVISOR 32
@@ -10,7 +11,12 @@
 _Static_assert(offsetof(struct packed_bump, lists) == sizeof(struct mcxt_context),
                "lists come first");
 
-struct range {
+_Static_assert(offsetof(struct packed_bump_block, slab_capacity) ==
+                       offsetof(struct packed_slab_block, capacity) &&
+                   sizeof(struct packed_bump_block) <= offsetof(struct packed_slab_block, vacant),
+               "a slab's block can be converted");
+
+struct hole {
     uint32_t start, end;
 };
 
@@ -19,17 +25,7 @@ static uint32_t bump_packed_size(size_t size)
     return (uint32_t)max_size(align_up(size, BUMP_GRANULE), (size_t)BUMP_MIN_PACKED);
 }
 
-/* Sets or clears all the bits of a chunk but its last. */
-static void bump_flip_marks(struct packed_bump_block *block, uint32_t offset, uint32_t size)
-{
-    uint32_t first = offset / BUMP_GRANULE % 64, count = size / BUMP_GRANULE - 1;
-    uint64_t *word = &block->marks[offset / BUMP_GRANULE / 64];
-    for (; unlikely(first + count > 64); count -= 64 - first, first = 0, word++)
-        SHARED_STORE(*word, *word ^ ~(uint64_t)0 << first);
-    SHARED_STORE(*word, *word ^ ~(uint64_t)0 >> (64 - count) % 64 << first);
-}
-
-/* From the range at the cursor, or NULL.  `size` is a bump_packed_size(). */
+/* From the hole at the cursor, or NULL.  `size` is a bump_packed_size(). */
 static char *bump_take_packed(struct packed_bump *bump, uint32_t size)
 {
     uint32_t offset = bump->next;
@@ -42,67 +38,50 @@ static char *bump_take_packed(struct packed_bump *bump, uint32_t size)
     return bump->data + offset;
 }
 
-static bool bump_is_marked(const struct packed_bump_block *block, uint32_t granule)
-{
-    return SHARED_LOAD(block->marks[granule / 64]) >> granule % 64 & 1;
-}
-
-/* A block's last granule is never marked, so there is one. */
-static uint32_t bump_next_unmarked(const struct packed_bump_block *block, uint32_t granule)
-{
-    uint64_t clear = ~SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
-    while (unlikely(!clear)) {
-        granule = (granule | 63) + 1;
-        clear = ~SHARED_LOAD(block->marks[granule / 64]);
-    }
-    return granule + lowest_bit(clear);
-}
-
-static struct chunk_info bump_inspect(const struct block *base, uint64_t word, uint32_t offset)
-{
-    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
-    (void)word;
-    uint32_t first = offset / BUMP_GRANULE;
-    if (unlikely(offset % BUMP_GRANULE != 0 || (first > 0 && bump_is_marked(block, first - 1))))
-        return (struct chunk_info){.state = CHUNK_IS_INVALID};
-    uint32_t size = (bump_next_unmarked(block, first) + 1 - first) * BUMP_GRANULE;
-    if (unlikely(size < BUMP_MIN_PACKED))
-        return (struct chunk_info){.state = CHUNK_IS_FREE};
-    return (struct chunk_info){CHUNK_IS_LIVE, size};
-}
-
 /* The first marked granule from `granule` on, or else the number of granules. */
 static uint32_t next_marked(const struct packed_bump_block *block, uint32_t granule)
 {
     uint32_t count = block->base.size / BUMP_GRANULE;
     for (; granule < count; granule = (granule | 63) + 1) {
-        uint64_t marks = block->marks[granule / 64] >> granule % 64;
+        uint64_t marks = SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
         if (marks)
             return granule + lowest_bit(marks);
     }
     return count;
 }
 
-/* The first hole from `offset` on, which must not be inside a chunk.  At the end, an empty one. */
-static struct range next_hole(const struct packed_bump_block *block, uint32_t offset)
+/* A free granule is an unmarked one that does not follow a marked one. */
+static uint32_t next_free(const struct packed_bump_block *block, uint32_t granule)
 {
-    uint32_t start = offset / BUMP_GRANULE, count = block->base.size / BUMP_GRANULE;
-    while (start < count && bump_is_marked(block, start))
-        start = bump_next_unmarked(block, start) + 1;
-    return (struct range){start * BUMP_GRANULE, next_marked(block, start) * BUMP_GRANULE};
+    uint32_t count = block->base.size / BUMP_GRANULE;
+    for (uint64_t carry = 0; granule < count; granule = (granule | 63) + 1) {
+        uint64_t marks = SHARED_LOAD(block->marks[granule / 64]);
+        uint64_t free = ~(marks | marks << 1 | carry) >> granule % 64;
+        if (free)
+            return granule + lowest_bit(free);
+        carry = marks >> 63;
+    }
+    return count;
+}
+
+/* The first hole from `offset` on, which must not be inside a chunk.  At the end, an empty one. */
+static struct hole next_hole(const struct packed_bump_block *block, uint32_t offset)
+{
+    uint32_t start = next_free(block, offset / BUMP_GRANULE);
+    return (struct hole){start * BUMP_GRANULE, next_marked(block, start) * BUMP_GRANULE};
 }
 
 /* A packed block's data is aligned to a BLOCK_UNIT, so aligned offsets are aligned addresses. */
-static bool fits(struct range hole, uint32_t size, size_t alignment)
+static bool fits(struct hole hole, uint32_t size, size_t alignment)
 {
     return align_up(hole.start, alignment) + size <= hole.end;
 }
 
 /* The first hole from `offset` on that will do, or an empty one.  Adds up those that will not. */
-static struct range first_fit(const struct packed_bump_block *block, uint32_t offset, uint32_t size,
-                              size_t alignment, uint32_t *passed_over)
+static struct hole first_fit(const struct packed_bump_block *block, uint32_t offset, uint32_t size,
+                             size_t alignment, uint32_t *passed_over)
 {
-    struct range hole = next_hole(block, offset);
+    struct hole hole = next_hole(block, offset);
     while (hole.start < hole.end && !fits(hole, size, alignment)) {
         *passed_over += hole.end - hole.start;
         hole = next_hole(block, hole.end);
@@ -110,19 +89,19 @@ static struct range first_fit(const struct packed_bump_block *block, uint32_t of
     return hole;
 }
 
-static void *alloc_packed(struct packed_bump *bump, uint32_t size, size_t alignment)
+/* Moves the cursor on to where there is room, or else to the end. */
+static void find_room(struct packed_bump *bump, uint32_t size, size_t alignment)
 {
     struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
-    struct range hole = {bump->next, bump->end};
+    struct hole hole = {bump->next, bump->end};
     if (block_live(&block->base) == 0) {
-        hole = (struct range){0, block->base.size};
+        hole = (struct hole){0, block->base.size};
         block->passed_over = 0;
     } else if (!fits(hole, size, alignment)) {
         hole = first_fit(block, hole.start, size, alignment, &block->passed_over);
     }
     bump->next = (uint32_t)align_up(hole.start, alignment);
     bump->end = hole.end;
-    return bump_take_packed(bump, size);
 }
 
 static void *bump_alloc_current(struct mcxt_context *context, size_t size, size_t alignment)
@@ -130,14 +109,57 @@ static void *bump_alloc_current(struct mcxt_context *context, size_t size, size_
     struct packed_bump *bump = (struct packed_bump *)context;
     if (unlikely(!context->current))
         return NULL;
-    return alloc_packed(bump, bump_packed_size(size), alignment);
+    find_room(bump, bump_packed_size(size), alignment);
+    return bump_take_packed(bump, bump_packed_size(size));
+}
+
+/* If it has to stop short, it stops with a page, so that two takers do not share one. */
+static void take_whole_hole(struct packed_bump *bump, struct batch *batch)
+{
+    find_room(bump, (uint32_t)batch->size, BUMP_GRANULE);
+    if (bump->next == bump->end)
+        return;
+    size_t end = min_size(bump->end, align_up(bump->next + batch->most_size, BLOCK_UNIT));
+    batch->size = end - bump->next;
+    batch->chunks[batch->count++] = bump_take_packed(bump, (uint32_t)batch->size);
+}
+
+/* The batch ends at such a page, so that all the pages from its first chunk to its last are used.
+ */
+static void fill_around_pages(struct packed_bump *bump, struct batch *batch)
+{
+    struct packed_bump_block *block = (struct packed_bump_block *)bump->base.current;
+    uint32_t size = bump_packed_size(batch->size);
+    for (unsigned before = batch->count; batch->count < batch->wanted;) {
+        find_room(bump, size, BUMP_GRANULE);
+        if (bump->next == bump->end)
+            return;
+        uint32_t first = bump->next / BLOCK_UNIT, last = (bump->next + size - 1) / BLOCK_UNIT;
+        if (!((batch->avoided_pages >> first | batch->avoided_pages >> last) & 1)) {
+            batch->chunks[batch->count++] = bump_take_packed(bump, size);
+            continue;
+        }
+        if (batch->count > before)
+            batch->wanted = batch->count;
+        uint32_t next = (uint32_t)min_size((size_t)(first + 1) * BLOCK_UNIT, bump->end);
+        block->passed_over += next - bump->next;
+        bump->next = next;
+    }
 }
 
 /* A search for a hole with room to align would pass over the others for good. */
 static void bump_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
-    const struct packed_bump *bump = (const struct packed_bump *)context;
-    struct range cursor = {bump->next, bump->end};
+    struct packed_bump *bump = (struct packed_bump *)context;
+    if (batch->most_size) {
+        take_whole_hole(bump, batch);
+        return;
+    }
+    if (batch->avoided_pages && block_live(context->current) > 0) {
+        fill_around_pages(bump, batch);
+        return;
+    }
+    struct hole cursor = {bump->next, bump->end};
     batch_fill_one_by_one(context, batch, bump_alloc_current,
                           batch->follows_another_thread &&
                               fits(cursor, bump_packed_size(batch->size), CACHE_LINE));
@@ -145,17 +167,13 @@ static void bump_fill_batch(struct mcxt_context *context, struct batch *batch)
 
 static bool bump_vacate(struct block *base, uint64_t word, uint32_t offset)
 {
-    struct packed_bump_block *block = (struct packed_bump_block *)base;
-    uint32_t size = bump_inspect(base, word, offset).usable;
-    bump_flip_marks(block, offset, size);
-    block_set_live(base, base->live - size);
-    return (int32_t)base->live <= block->threshold;
+    return bump_vacate_sized(base, offset, bump_inspect(base, word, offset).usable);
 }
 
 static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argument)
 {
     const struct packed_bump_block *block = (const struct packed_bump_block *)base;
-    for (struct range hole = next_hole(block, 0); hole.start < hole.end;
+    for (struct hole hole = next_hole(block, 0); hole.start < hole.end;
          hole = next_hole(block, hole.end))
         visit(hole.start, hole.end, argument);
 }
@@ -164,7 +182,7 @@ static size_t bump_count_live(const struct block *base)
 {
     const struct packed_bump_block *block = (const struct packed_bump_block *)base;
     size_t live = base->size;
-    for (struct range hole = next_hole(block, 0); hole.start < hole.end;
+    for (struct hole hole = next_hole(block, 0); hole.start < hole.end;
          hole = next_hole(block, hole.end))
         live -= hole.end - hole.start;
     return live;
@@ -186,7 +204,7 @@ static struct block *bump_find_block(struct mcxt_context *context, size_t size, 
     while (*roomy) {
         struct packed_bump_block *block = (struct packed_bump_block *)*roomy;
         uint32_t passed_over = 0;
-        struct range hole = first_fit(block, 0, bump_packed_size(size), alignment, &passed_over);
+        struct hole hole = first_fit(block, 0, bump_packed_size(size), alignment, &passed_over);
         if (hole.start < hole.end)
             return &block->base;
         block->passed_over = block->base.size - block_live(&block->base);
@@ -199,15 +217,26 @@ static struct block *bump_new_block(struct mcxt_context *context, size_t size, s
 {
     (void)alignment;
     size_t block_size = context_next_block_size(context, bump_packed_size(size));
-    size_t words = block_size / BUMP_GRANULE / 64;
     struct packed_bump_block *block = (struct packed_bump_block *)block_acquire_packed(
-        context, block_size, sizeof *block + words * sizeof *block->marks,
+        context, block_size, sizeof *block + bump_marks_size(block_size),
         word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0));
     if (!block)
         return NULL;
-    for (size_t word = 0; word < words; word++)
+    block->marks = (uint64_t *)(block + 1);
+    for (size_t word = 0; word < bump_marks_size(block_size) / sizeof *block->marks; word++)
         block->marks[word] = 0;
     return &block->base;
+}
+
+void bump_convert(struct block *base, uint64_t slab_word, uint64_t *marks)
+{
+    struct packed_bump_block *block = (struct packed_bump_block *)base;
+    uint32_t size = word_value(slab_word);
+    block->marks = marks;
+    block->passed_over = 0;
+    for (uint32_t offset = 0; offset + size <= base->size; offset += size)
+        if (slab_inspect(base, slab_word, offset).state == CHUNK_IS_LIVE)
+            bump_flip_marks(block, offset, size);
 }
 
 static void bump_open_current(struct mcxt_context *context)

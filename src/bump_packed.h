@@ -30,13 +30,95 @@ struct packed_bump {
     char *data;
 };
 
+/*
+ * A slab's block can become one of these while another thread is inspecting a chunk in it.  So this
+ * leaves alone all that slab_inspect() reads.
+ */
 struct packed_bump_block {
     struct block base;
+    uint32_t slab_capacity;
     int32_t threshold;    /* the block is worth another pass when `live` falls to this */
     uint32_t passed_over; /* free bytes that the last pass had no use for */
-    uint64_t marks[];
+    uint64_t *marks;      /* right after this struct, unless the block was a slab's */
 };
 
 extern const struct context_methods packed_bump_methods;
+
+static inline size_t bump_marks_size(size_t block_size)
+{
+    return block_size / BUMP_GRANULE / 8;
+}
+
+MCXT_FAST bool bump_is_marked(const struct packed_bump_block *block, uint32_t granule)
+{
+    return SHARED_LOAD(block->marks[granule / 64]) >> granule % 64 & 1;
+}
+
+/* A block's last granule is never marked, so there is one. */
+MCXT_FAST uint32_t bump_next_unmarked(const struct packed_bump_block *block, uint32_t granule)
+{
+    uint64_t clear = ~SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
+    while (unlikely(!clear)) {
+        granule = (granule | 63) + 1;
+        clear = ~SHARED_LOAD(block->marks[granule / 64]);
+    }
+    return granule + lowest_bit(clear);
+}
+
+/* The method, for a caller that wants it inline. */
+MCXT_FAST struct chunk_info bump_inspect(const struct block *base, uint64_t word, uint32_t offset)
+{
+    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
+    (void)word;
+    uint32_t first = offset / BUMP_GRANULE;
+    if (unlikely(offset % BUMP_GRANULE != 0 || (first > 0 && bump_is_marked(block, first - 1))))
+        return (struct chunk_info){.state = CHUNK_IS_INVALID};
+    uint32_t size = (bump_next_unmarked(block, first) + 1 - first) * BUMP_GRANULE;
+    if (unlikely(size < BUMP_MIN_PACKED))
+        return (struct chunk_info){.state = CHUNK_IS_FREE};
+    return (struct chunk_info){CHUNK_IS_LIVE, size};
+}
+
+/* Sets or clears all the bits of a chunk but its last.  A neighbour may be being split. */
+MCXT_FAST void bump_flip_marks(struct packed_bump_block *block, uint32_t offset, uint32_t size)
+{
+    uint32_t first = offset / BUMP_GRANULE % 64, count = size / BUMP_GRANULE - 1;
+    uint64_t *word = &block->marks[offset / BUMP_GRANULE / 64];
+    for (; unlikely(first + count > 64); count -= 64 - first, first = 0, word++)
+        __atomic_fetch_xor(word, ~(uint64_t)0 << first, __ATOMIC_RELAXED);
+    __atomic_fetch_xor(word, ~(uint64_t)0 >> (64 - count) % 64 << first, __ATOMIC_RELAXED);
+}
+
+/* The `vacate` method, for a chunk that has been inspected. */
+MCXT_FAST bool bump_vacate_sized(struct block *base, uint32_t offset, uint32_t size)
+{
+    struct packed_bump_block *block = (struct packed_bump_block *)base;
+    bump_flip_marks(block, offset, size);
+    block_set_live(base, base->live - size);
+    return (int32_t)base->live <= block->threshold;
+}
+
+/*
+ * Ends a chunk before `offset`, and makes the rest of it another.  Both parts need BUMP_MIN_PACKED.
+ * The holder of the chunk may do this with no lock.
+ */
+MCXT_FAST void bump_split(uint64_t *marks, size_t offset)
+{
+    size_t last = offset / BUMP_GRANULE - 1;
+    __atomic_fetch_and(&marks[last / 64], ~((uint64_t)1 << last % 64), __ATOMIC_RELAXED);
+}
+
+/*
+ * Makes a slab's block, whose chunks have this word and at least BUMP_MIN_PACKED, into a bump's
+ * with the same live chunks.  It keeps `marks`, which are zeroed.  The caller then moves it.
+ */
+void bump_convert(struct block *block, uint64_t slab_word, uint64_t *marks);
+
+/* The marks that bump_convert() was given, or NULL. */
+static inline uint64_t *bump_lent_marks(const struct block *base)
+{
+    const struct packed_bump_block *block = (const struct packed_bump_block *)base;
+    return (const void *)block->marks == block + 1 ? NULL : block->marks;
+}
 
 #endif

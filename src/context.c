@@ -101,7 +101,6 @@ void block_release(struct block *block)
 void block_move(struct block *block, struct mcxt_context *to)
 {
     MCXT_ASSERT(!block_is_current(block));
-    MCXT_ASSERT(context_methods(to) == context_methods(block->context));
     block->context->held_bytes -= block->size;
     block->context = to;
     to->held_bytes += block->size;

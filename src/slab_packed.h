@@ -37,6 +37,7 @@ struct packed_slab_block {
     struct block base;
     uint32_t capacity;
     int32_t threshold; /* the block changes list when `live` falls to this; -1 while current */
+    char spare[16];    /* for the bump's block that this may become */
     uint64_t vacant[];
 };
 

@@ -19,6 +19,7 @@ include tests/misuse/local.mk
 include tests/stress/local.mk
 include tests/pressure/local.mk
 include tests/pages/local.mk
+include tests/learn/local.mk
 include tests/foreign/local.mk
 include tests/settings/local.mk
 include tests/site/local.mk

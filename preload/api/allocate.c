@@ -109,7 +109,8 @@ MCXT_FAST struct order place(const struct request *request, size_t size, struct 
 
     size = policy_usable_size(placement.policy, rounded);
     if (!placement.arena && auto_keeps_apart(own_cache, size)) {
-        placement.arena = auto_choose_arena(own_cache, size, site_of(request, origin, false));
+        const struct site_node *site = site_of(request, origin, false);
+        placement.arena = auto_choose_arena(own_cache, size, request->alignment, site);
         origin->call.kind = CALL_WALKED;
     }
     return (struct order){placement.policy, placement.arena, false, size};
@@ -211,6 +212,28 @@ MCXT_FAST void remember(const struct request *request, size_t size, struct recen
     call_cache_add(own_cache, call);
 }
 
+/* From the thread's cache.  NULL on a miss. */
+MCXT_FAST void *take_as_ordered(const struct request *request, size_t size, struct order order,
+                                struct recent_call *call)
+{
+    struct thread_cache *cache = own_cache;
+    struct range *range = cache_find_range(cache, order.arena, request->alignment);
+    if (unlikely(range)) {
+        void *chunk = range_cut(range, order.size);
+        call->range = (uint8_t)(range - cache->ranges + 1);
+        if (chunk && order.size <= SMALL_MAX)
+            remember(request, size, call, &cache->small[small_class(order.size)]);
+        return chunk;
+    }
+    struct bin *bin = cache_find_chunk(cache, order.arena, order.size, request->alignment);
+    if (!bin)
+        return NULL;
+    void *chunk = bin_pop(bin, SLOT_ADDRESS_MASK);
+    call->range = 0;
+    remember(request, size, call, bin);
+    return chunk;
+}
+
 /* `site` is NULL if the caller has not looked. */
 MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
                                  const struct site_node *site)
@@ -225,17 +248,15 @@ MCXT_FAST void *place_and_obtain(const struct request *request, size_t size,
     origin.call.trail.is_exact = true;
 
     struct order order = place(request, max_size(size, 1), &origin);
-    struct bin *bin = likely(!policy_is_foreign(order.policy) && !order.is_large)
-                          ? cache_find_chunk(own_cache, order.arena, order.size, request->alignment)
-                          : NULL;
-    if (!bin) {
+    void *chunk = likely(!policy_is_foreign(order.policy) && !order.is_large)
+                      ? take_as_ordered(request, size, order, &origin.call)
+                      : NULL;
+    if (!chunk) {
         /* Copies, so that the compiler can keep the originals in registers and fold them. */
         struct request request_copy = *request;
         struct order order_copy = order;
         return obtain(&request_copy, &order_copy);
     }
-    void *chunk = bin_pop(bin, SLOT_ADDRESS_MASK);
-    remember(request, size, &origin.call, bin);
     return request->zeroed ? clear_used(chunk, size) : chunk;
 }
 
@@ -258,6 +279,11 @@ MCXT_FAST void *take_cached(size_t size, struct frame frame)
     if (likely(size <= SMALL_MAX))
         return call_cache_take(own_cache, size_of_call(size), frame);
     return size <= CACHED_MAX ? take_medium(size) : NULL;
+}
+
+MCXT_FAST unsigned thread_modes(void)
+{
+    return process_modes() | (unlikely(learner_wants_births()) ? MODE_SURVEY : 0);
 }
 
 MCXT_FAST bool is_checked(const struct request *request, unsigned modes)
@@ -285,6 +311,8 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes, bool has
     if (!chunk && unlikely(!(chunk = place_and_obtain(request, size, site))))
         return NULL;
 
+    if (modes & MODE_SURVEY)
+        auto_note_birth(chunk, request->frame);
     if (modes & MODE_WATCH)
         watch_note(chunk, request->size, request->frame);
     if (is_checked(request, modes) && address_map_get(chunk))
@@ -302,6 +330,7 @@ static MCXT_SLOW void *allocate_in_full(const struct request *request)
             return large_allocate_standalone(request->size, request->alignment) ?: out_of_memory();
         modes = process_modes();
     }
+    modes = thread_modes();
     bool has_claimed = modes & MODE_BACKGROUND && parking_claim();
     void *chunk = allocate(request, modes, !modes);
     if (modes & MODE_BACKGROUND)
@@ -312,7 +341,7 @@ static MCXT_SLOW void *allocate_in_full(const struct request *request)
 void *allocate_request(const struct request *request)
 {
     size_t size = request->size + request->room_to_grow;
-    void *chunk = likely(!process_modes() && request->alignment == CHUNK_ALIGNMENT)
+    void *chunk = likely(!thread_modes() && request->alignment == CHUNK_ALIGNMENT)
                       ? take_cached(size, request->frame)
                       : NULL;
     if (unlikely(!chunk))
@@ -377,7 +406,7 @@ static MCXT_SLOW void *allocate_watched(size_t size, uintptr_t pc, uintptr_t sp,
 
 void *allocate_size(size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
-    unsigned modes = process_modes();
+    unsigned modes = thread_modes();
     if (unlikely(modes))
         return (modes == MODE_WATCH ? allocate_watched : allocate_size_in_full)(size, pc, sp, fp);
     if (size > SMALL_MAX)

@@ -8,6 +8,7 @@
 #include "foreign/system.h"
 #include "heap/arena.h"
 #include "heap/heap.h"
+#include "learn/learner.h"
 #include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/record/recorder.h"
@@ -120,6 +121,10 @@ static void start_once(void)
     bool is_foreign = policy_is_foreign(settings->policy);
     arenas_start(is_foreign ? POLICY_AUTO : settings->policy, settings->stats != NULL);
     heap_start(process.ruled_groups);
+#ifndef MCXT_ABLATE_LEARNING
+    if (settings->policy == POLICY_AUTO)
+        learner_start();
+#endif
     verify_start(is_foreign || process.has_rules);
     if (settings->stats)
         report_prepare(settings);

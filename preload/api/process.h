@@ -13,7 +13,8 @@ enum mode {
     MODE_CHECK = 1 << 1,
     MODE_PERTURB = 1 << 2,
     MODE_WATCH = 1 << 3, /* there is a ledger */
-    MODE_BACKGROUND = 1 << 4
+    MODE_BACKGROUND = 1 << 4,
+    MODE_SURVEY = 1 << 5 /* of one thread, and for a few calls: the learner is sampling */
 };
 
 /* Once it has started, only mallopt(M_PERTURB) changes this. */

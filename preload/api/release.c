@@ -13,6 +13,7 @@
 #include "foreign/foreign.h"
 #include "foreign/jemalloc.h"
 #include "heap/large.h"
+#include "learn/learner.h"
 #include "modes/background/background.h"
 #include "modes/check/check.h"
 #include "modes/watch/watch.h"
@@ -52,7 +53,7 @@ MCXT_FAST enum outcome free_small_or_medium(const struct span *span, void *chunk
 {
     size_t usable = block_accept(span, chunk);
     struct bin_key key =
-        cache_key_for_free(span_shard(span)->arena, word_method(span->word), usable);
+        cache_key_for_free(span_shard(span)->arena, word_method(span_word(span)), usable);
     if (likely(free_to_cache(key, chunk, usable)))
         return CACHED;
     set_freed_mark(chunk);
@@ -98,6 +99,7 @@ static MCXT_SLOW void free_chunk_in_full(void *chunk)
 /* A medium chunk's hit skips the steps for other types, and a third of its instructions. */
 MCXT_FAST void free_chunk(void *chunk)
 {
+    learner_note_free(chunk);
     size_t usable = process.has_rules ? 0 : aset_accept(address_map_get(chunk), chunk);
     if (unlikely(usable <= SMALL_MAX || usable > CACHED_MAX ||
                  !free_to_cache((struct bin_key){NULL, size_bin_of(usable)}, chunk, usable)))

@@ -35,7 +35,7 @@ MCXT_FAST size_t spare_room(struct old_chunk old)
 {
     if (unlikely(old.span && !span_is_aset(old.span) && !span_is_block(old.span)))
         return large_spare_room(old.usable);
-    bool must_move = !old.span || old.usable <= SMALL_MAX || old.span->word & CHUNK_PACKED;
+    bool must_move = !old.span || old.usable <= SMALL_MAX || span_word(old.span) & CHUNK_PACKED;
     return must_move ? old.usable / 4 : old.usable / 16;
 }
 

@@ -8,6 +8,7 @@
 #define MAX_ARENAS 20000
 
 struct arena common_arena;
+struct arena *_Atomic cohort_arena;
 
 static struct arena *newest = &common_arena;
 static bool is_accounting;

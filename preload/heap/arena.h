@@ -41,6 +41,15 @@ struct arena {
 /* For the sites that have no other.  Its policy is the process's. */
 extern MCXT_HIDDEN struct arena common_arena;
 
+/* For the small chunks of the sites that survive in groups: see learn/learner.h.  NULL at first. */
+extern MCXT_HIDDEN struct arena *_Atomic cohort_arena;
+
+/* Whether its blocks are like the common arena's, and no rule keeps them to itself. */
+static inline bool arena_lends(const struct arena *arena)
+{
+    return !arena->rule && arena->policy == common_arena.policy;
+}
+
 /* Call once, after ledger_start().  `is_reported` turns arena_account() on. */
 void arenas_start(enum policy common_policy, bool is_reported);
 

@@ -157,10 +157,13 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
     budget_set_cost(cache, cache->cost - LEAST_SLOT_COST);
 }
 
-/* Calls `visit` on every bin.  It returns true of a bin whose records are to go. */
+/* Flushes the ranges, and calls `visit` on every bin.  That returns true if its records are to go.
+ */
 static void visit_bins(struct thread_cache *cache,
                        bool (*visit)(struct thread_cache *, struct bin *))
 {
+    for (unsigned i = 0; i < THREAD_RANGES; i++)
+        cache_flush_range(cache, &cache->ranges[i]);
     for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
         if (bin_slots(&cache->small[size_class]))
             visit(cache, &cache->small[size_class]);

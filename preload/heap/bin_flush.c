@@ -25,6 +25,13 @@ void cache_flush_chunk(struct thread_cache *cache, void *chunk)
     note_emptied(cache, flush_chunk(chunk));
 }
 
+void cache_flush_range(struct thread_cache *cache, struct range *range)
+{
+    if (range->next != range->end)
+        cache_flush_chunk(cache, range->next);
+    range->next = range->end;
+}
+
 void bin_flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned count)
 {
     struct run runs[BATCH_MAX];

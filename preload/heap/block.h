@@ -2,25 +2,27 @@
 #ifndef MCXT_BLOCK_H
 #define MCXT_BLOCK_H
 
+#include "bump_packed.h"
 #include "pages/address_map.h"
 #include "slab_packed.h"
 
 /* Any other span is a large chunk's, or free. */
 MCXT_FAST bool span_is_block(const struct span *span)
 {
-    return context_method_table[word_method(span->word)] != NULL;
+    return context_method_table[word_method(span_word(span))] != NULL;
 }
 
 /* The type that has `auto`'s medium chunks, and so has short cuts. */
 MCXT_FAST bool span_is_aset(const struct span *span)
 {
-    return span->word == word_make(METHOD_ASET, 0, 0);
+    return span_word(span) == word_make(METHOD_ASET, 0, 0);
 }
 
 /* A packed block's state follows its span.  Any other block starts with its own. */
 MCXT_FAST struct block *span_block(const struct span *span)
 {
-    return span->word & CHUNK_PACKED ? (struct block *)(span + 1) : (struct block *)span->start;
+    return span_word(span) & CHUNK_PACKED ? (struct block *)(span + 1)
+                                          : (struct block *)span->start;
 }
 
 MCXT_FAST struct span *block_span(const struct block *block)
@@ -35,12 +37,12 @@ MCXT_COLD _Noreturn void chunk_misused(enum chunk_state state, const void *point
 /* The header word of a pointer into a block, or 0 if it cannot have one. */
 MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer)
 {
-    if (span->word & CHUNK_PACKED)
-        return span->word;
+    if (span_word(span) & CHUNK_PACKED)
+        return span_word(span);
     if (unlikely(pointer == span->start || (uintptr_t)pointer % CHUNK_ALIGNMENT != 0))
         return 0;
     uint64_t word = chunk_word(pointer);
-    return likely(word_method(word) == word_method(span->word)) ? word : 0;
+    return likely(word_method(word) == word_method(span_word(span))) ? word : 0;
 }
 
 /*
@@ -53,8 +55,11 @@ MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer
 MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *pointer)
 {
     uint32_t offset = (uint32_t)(pointer - span->start);
-    if (likely(word_method(span->word) == METHOD_SLAB))
-        return slab_inspect((const struct block *)(span + 1), span->word, offset);
+    uint64_t shared_word = span_word(span);
+    if (likely(word_method(shared_word) == METHOD_SLAB))
+        return slab_inspect((const struct block *)(span + 1), shared_word, offset);
+    if (word_method(shared_word) == METHOD_BUMP)
+        return bump_inspect((const struct block *)(span + 1), shared_word, offset);
     uint64_t word = block_chunk_word(span, pointer);
     if (unlikely(!word))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
@@ -64,9 +69,11 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
 }
 
 /* Frees a chunk that block_inspect() has found live.  True if the block must change lists. */
-MCXT_FAST bool block_vacate(struct span *span, const char *chunk)
+MCXT_FAST bool block_vacate(struct span *span, const char *chunk, size_t usable)
 {
     uint32_t offset = (uint32_t)(chunk - span->start);
+    if (word_method(span->word) == METHOD_BUMP)
+        return bump_vacate_sized((struct block *)(span + 1), offset, (uint32_t)usable);
     uint64_t word = block_chunk_word(span, chunk);
     return context_method_table[word_method(word)]->vacate(span_block(span), word, offset);
 }

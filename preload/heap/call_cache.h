@@ -25,6 +25,7 @@ struct recent_call {
     uint32_t version; /* site_version at the time */
     uint16_t size;
     uint8_t kind;
+    uint8_t range; /* to cut from, plus 1, and then `bin` only gives the size; or 0 */
     struct site_trail trail;
 };
 
@@ -57,7 +58,7 @@ MCXT_FAST void *call_cache_take(struct thread_cache *cache, size_t size, struct 
         !call_matches(call = &cache->calls[1][set], size, frame))
         return NULL;
     struct bin *bin = call->bin;
-    if (unlikely(!bin_can_serve(bin, CHUNK_ALIGNMENT, CHUNK_ALIGNMENT)))
+    if (unlikely(!bin_can_serve(bin, CHUNK_ALIGNMENT, CHUNK_ALIGNMENT)) && !call->range)
         return NULL;
     if (likely(call->kind != CALL_RULED)) {
         int32_t *walks_left = &cache->walks_left[bin->size_bin];
@@ -65,6 +66,8 @@ MCXT_FAST void *call_cache_take(struct thread_cache *cache, size_t size, struct 
             return NULL;
         *walks_left -= call->kind == CALL_WALKED;
     }
+    if (unlikely(call->range))
+        return range_cut(&cache->ranges[call->range - 1], class_size(bin->size_bin));
     return bin_pop(bin, UINTPTR_MAX);
 }
 

@@ -5,13 +5,15 @@
 #include "heap/purge.h"
 #include "heap/residency.h"
 #include "heap/thread_cache.h"
+#include "learn/learner.h"
 
 /* It is inspected again, in case two threads have freed it at once, or its header has changed. */
 MCXT_FAST bool free_one(struct shard *shard, struct span *span, void *chunk)
 {
-    purge_note_frees(shard, 1, block_usable_size(span, chunk));
+    size_t usable = block_usable_size(span, chunk);
+    purge_note_frees(shard, 1, usable);
     clear_freed_mark(chunk);
-    return block_vacate(span, chunk);
+    return block_vacate(span, chunk, usable);
 }
 
 /* The same for chunks that keep their marks.  True if the block must change lists. */
@@ -24,6 +26,7 @@ MCXT_FAST bool free_tagged(struct shard *shard, struct run run)
     if (unlikely(stray))
         chunk_misused(CHUNK_IS_FREE, slot_chunk(*stray));
     purge_note_frees(shard, run.count, size);
+    learner_count(-(ptrdiff_t)(run.count * size));
     return slab_count_vacated(block, run.count * size) ||
            (int32_t)block->live <= run.span->recount_at;
 }
@@ -31,8 +34,10 @@ MCXT_FAST bool free_tagged(struct shard *shard, struct run run)
 static bool free_untagged(struct shard *shard, struct run run)
 {
     bool changes_list = false;
+    uint32_t live = span_block(run.span)->live;
     for (unsigned i = 0; i < run.count; i++)
         changes_list |= free_one(shard, run.span, slot_chunk(run.slots[i]));
+    learner_count((ptrdiff_t)span_block(run.span)->live - live);
     return changes_list || (int32_t)span_block(run.span)->live <= run.span->recount_at;
 }
 
@@ -105,6 +110,7 @@ bool flush_resize(struct span *span, void *chunk, size_t size)
     uint32_t offset = (uint32_t)((char *)chunk - span->start), live = block->live;
     bool is_resized =
         !span->is_being_purged && context_methods(&shard->context)->resize(block, offset, size);
+    learner_count((ptrdiff_t)block->live - live);
     if (block->live > live) {
         residency_touch(span, residency_pages_around(span, chunk, size, CHUNK_ALIGNMENT));
         block_note_refill(shard, span);

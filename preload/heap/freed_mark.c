@@ -30,13 +30,16 @@ static void tag_page(const struct span *span, uint32_t offset)
     set_tag(page, small_class(stride), stride - (uintptr_t)span->start % stride);
 }
 
-static void untag_page(const struct span *span, uint32_t offset)
+static void untag_page(const struct span *span, uint32_t offset, bool has_live_chunks)
 {
     uint32_t stride = word_value(span->word);
     char *page = span->start + offset;
-    set_tag(page, 0, 0);
+    SHARED_STORE(address_map_tag(page)->size_class, 0);
     for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
-        clear_freed_mark(chunk);
+        if (!has_live_chunks ||
+            slab_inspect(span_block(span), span->word, (uint32_t)(chunk - span->start)).state !=
+                CHUNK_IS_LIVE)
+            clear_freed_mark(chunk);
 }
 
 void freed_marks_tag_pages(struct span *span, unsigned pages)
@@ -49,6 +52,13 @@ void freed_marks_tag_pages(struct span *span, unsigned pages)
 void freed_marks_untag_pages(struct span *span, unsigned pages)
 {
     for (unsigned left = pages & span->tagged_pages; left; left &= left - 1)
-        untag_page(span, lowest_bit(left) * BLOCK_UNIT);
+        untag_page(span, lowest_bit(left) * BLOCK_UNIT, false);
     span->tagged_pages &= ~pages;
+}
+
+void freed_marks_untag_live_block(struct span *span)
+{
+    for (unsigned left = span->tagged_pages; left; left &= left - 1)
+        untag_page(span, lowest_bit(left) * BLOCK_UNIT, true);
+    span->tagged_pages = 0;
 }

@@ -73,4 +73,7 @@ MCXT_FAST size_t aset_accept(const struct span *span, const void *pointer)
 void freed_marks_tag_pages(struct span *span, unsigned pages);
 void freed_marks_untag_pages(struct span *span, unsigned pages);
 
+/* For a block that is to stop being a slab's, and whose chunks may be the program's. */
+void freed_marks_untag_live_block(struct span *span);
+
 #endif

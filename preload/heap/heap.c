@@ -3,12 +3,14 @@
 #include <pthread.h>
 
 #include "heap/bin.h"
+#include "heap/bin_flush.h"
 #include "heap/budget.h"
 #include "heap/context_types.h"
 #include "heap/flush.h"
 #include "heap/parking.h"
 #include "heap/purge.h"
 #include "heap/walk.h"
+#include "learn/learner.h"
 #include "pages/meta.h"
 #include "pages/page_cache.h"
 
@@ -21,6 +23,10 @@
 
 /* Chunks that a batch has reserved are resident before they are used. */
 #define BATCH_BYTES (16 * KIB)
+
+/* A range is this long at most, and less where many threads share the budget. */
+#define RANGE_BYTES (16 * KIB)
+#define RANGE_DIVISOR 6
 
 /* A batch of one size spoils the order of birth, so it is kept well within a page. */
 #define ORDERED_BATCH_BYTES (1 * KIB)
@@ -86,6 +92,7 @@ void heap_set_inline_paths(bool are_on)
 static void destroy_cache(struct thread_cache *cache)
 {
     cache_empty(cache);
+    learner_report();
     if (cache->counters)
         counters_put_back(cache->counters);
     meta_free(cache);
@@ -164,6 +171,7 @@ void heap_do_timed_work(uint64_t now)
         return;
     if (!purge_after_time(now, now - due + SHORT_PURGE_PERIOD_MS))
         next_purge = now + SHORT_PURGE_PERIOD_MS;
+    learner_tick(now);
     if (ASSERTIONS_ARE_ON && now % PURGE_PERIOD_MS < period)
         walk_verify_heap();
 }
@@ -197,6 +205,8 @@ MCXT_FAST struct thread_cache *enter(void)
 
 MCXT_FAST void leave(struct thread_cache *cache)
 {
+    if (unlikely(learner_thread.unreported <= -LEARNER_STEP))
+        learner_report();
     resume_cache(cache);
     gate_leave();
     if (cache != &no_cache)
@@ -245,6 +255,7 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
     batch->size = request->size;
     batch->alignment = request->alignment;
     batch->count = 0;
+    batch->most_size = 0;
 
     struct bin *bin = NULL;
     if (cache != &no_cache && request->size <= CACHED_MAX)
@@ -277,12 +288,40 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
     return chunk;
 }
 
+static void *take_range(struct thread_cache *cache, struct range *range,
+                        const struct heap_request *request)
+{
+    cache_flush_range(cache, range);
+    struct refill refill;
+    refill.shard = range->shard ? range->shard : shard_of_class(request->arena, CLASS_MIXED);
+    if (unlikely(!refill.shard))
+        return NULL;
+    refill.keeps_apart = true;
+    refill.grown_bytes = 0;
+    struct batch *batch = &refill.batch;
+    batch->size = request->size;
+    batch->most_size = request->size + min_size(budget_of(cache) / RANGE_DIVISOR, RANGE_BYTES);
+    batch->alignment = CHUNK_ALIGNMENT;
+    batch->count = 0;
+    batch->wanted = batch->most = 1;
+    refill_take(&refill);
+    if (unlikely(batch->count == 0))
+        return NULL;
+    *range = range_of(batch->chunks[0], batch->size, refill.shard);
+    void *chunk = range_cut(range, request->size);
+    if (request->zeroed)
+        residency_clear_chunk(chunk, request->size, address_map_get(chunk), refill.was_absent);
+    return chunk;
+}
+
 enum heap_result heap_allocate(struct heap_request *request, void **chunk)
 {
     struct thread_cache *cache = enter();
     if (unlikely(!cache))
         return HEAP_REFUSED;
-    *chunk = take_batch(cache, request);
+    struct range *range = cache_find_range(cache, request->arena, request->alignment);
+    *chunk = unlikely(range) ? take_range(cache, range, request) : take_batch(cache, request);
+    request->is_in_burst = unlikely(learner_thread.unreported >= LEARNER_STEP) && learner_report();
     leave(cache);
     return likely(*chunk) ? HEAP_DONE : HEAP_FAILED;
 }
@@ -303,7 +342,7 @@ bool heap_free(void *chunk, size_t usable, struct bin_key key)
 
 bool heap_resize(struct span *span, void *chunk, size_t size)
 {
-    if (!context_method_table[word_method(span->word)]->resize || size > MEDIUM_MAX ||
+    if (!context_method_table[word_method(span_word(span))]->resize || size > MEDIUM_MAX ||
         !gate_enter())
         return false;
     bool is_resized = flush_resize(span, chunk, size);

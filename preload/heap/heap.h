@@ -22,6 +22,7 @@ struct heap_request {
     size_t grown_bytes; /* afterwards: of pages that have become resident */
     size_t batch_count; /* afterwards: the chunks taken, with those for the cache */
     size_t held_bytes;  /* afterwards: by the context that served */
+    bool is_in_burst;   /* afterwards: the thread has added a LEARNER_STEP to one */
 };
 
 enum heap_result {

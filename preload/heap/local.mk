@@ -16,6 +16,7 @@ shim_sources += \
 	preload/heap/parking.c preload/heap/parking.h \
 	preload/heap/policy.h \
 	preload/heap/purge.c preload/heap/purge.h \
+	preload/heap/range.h \
 	preload/heap/refill.c preload/heap/refill.h \
 	preload/heap/residency.c preload/heap/residency.h \
 	preload/heap/shard.c preload/heap/shard.h \

@@ -1,16 +1,29 @@
 /*
  * Room is looked for in this order: the shard's current block, its other blocks, a block of a
  * sibling, a block of another site's arena, and last a new block.  So a hole is there for any
- * thread and, rather than raise the peak, for any site.
+ * thread and, rather than raise the peak, for any site.  Small slabs and the cohort, which is a
+ * bump, use each other's holes too.
  */
 #include "heap/refill.h"
 
+#include "heap/context_types.h"
 #include "heap/freed_mark.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
+#include "learn/learner.h"
+#include "pages/meta.h"
 
 /* A class with more busy sites than this has no holes that are worth the search. */
 #define LENDERS_ASKED 64
+
+/* The same for the cohort, which can use the blocks of every class. */
+#define SLABS_ASKED 1024
+
+/* The cohort keeps its holes to itself while it takes a fifth of what the small sizes grow by. */
+#define CLAIM_PER_BYTE 4
+#define MOST_CLAIM MIB
+
+static _Atomic size_t cohort_claim;
 
 static uint32_t fork_count;
 
@@ -48,21 +61,33 @@ static bool has_listed_room(struct shard *shard)
     return false;
 }
 
+static bool enter_lender(struct shard *lender)
+{
+    if (!atomic_load_explicit(&lender->has_room, memory_order_relaxed) || !shard_try_second(lender))
+        return false;
+    if (lender->fork_count != fork_count)
+        close_inherited_blocks(lender);
+    return true;
+}
+
+static void leave_lender(struct shard *lender)
+{
+    if (!has_listed_room(lender))
+        atomic_store_explicit(&lender->has_room, false, memory_order_relaxed);
+    shard_unlock_second(lender);
+}
+
 static struct block *borrow(struct shard *shard, struct shard *lender, const struct batch *batch,
                             bool must_be_sparse)
 {
-    if (!atomic_load_explicit(&lender->has_room, memory_order_relaxed) || !shard_try_second(lender))
+    if (!enter_lender(lender))
         return NULL;
     const struct context_methods *methods = context_methods(&lender->context);
-    if (lender->fork_count != fork_count)
-        close_inherited_blocks(lender);
     struct block *block = (must_be_sparse ? methods->find_sparse_block : methods->find_block)(
         &lender->context, batch->size, batch->alignment);
     if (block)
         block_hand_over(block_span(block), lender, shard);
-    if (!has_listed_room(lender))
-        atomic_store_explicit(&lender->has_room, false, memory_order_relaxed);
-    shard_unlock_second(lender);
+    leave_lender(lender);
     return block;
 }
 
@@ -97,7 +122,58 @@ static struct block *borrow_from_other_arenas(struct shard *shard, const struct 
     return block;
 }
 
-/* May drop the lock. */
+/* Gives the cohort's shard a block of a small slab that is at least half free. */
+static struct block *convert(struct shard *shard, struct shard *lender, uint64_t *marks)
+{
+    size_t size = class_size(lender->size_class);
+    if (!lender->tags_pages || size < BUMP_MIN_PACKED || !enter_lender(lender))
+        return NULL;
+    struct mcxt_context *slab = &lender->context;
+    struct block *block = context_methods(slab)->find_sparse_block(slab, size, CHUNK_ALIGNMENT);
+    if (block) {
+        struct span *span = block_span(block);
+        freed_marks_untag_live_block(span);
+        bump_convert(block, span->word, marks);
+        span_set_word(span, word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0));
+        block_hand_over(span, lender, shard);
+    }
+    leave_lender(lender);
+    return block;
+}
+
+/* Each search goes on from where the last one ended. */
+static struct block *convert_any(struct shard *shard, uint64_t *marks)
+{
+    static _Atomic size_t next_lender;
+    size_t count = shard_count(), number = next_lender % count;
+    struct block *block = convert(shard, shard_at(number), marks);
+    for (size_t asked = 1; !block && asked < min_size(count, SLABS_ASKED); asked++) {
+        number = (number + 1) % count;
+        block = convert(shard, shard_at(number), marks);
+    }
+    atomic_store_explicit(&next_lender, number, memory_order_relaxed);
+    return block;
+}
+
+/*
+ * The cohort moves into the blocks that its members had in the last burst.  Otherwise the peak
+ * would rise by all that their survivors pin.  Drops the lock.
+ */
+static struct block *take_over_slab_block(struct shard *shard)
+{
+    shard_unlock(shard);
+    uint64_t *marks = meta_alloc(bump_marks_size(context_types[POLICY_SLAB].max_block));
+    shard_lock(shard);
+    struct block *block = marks ? convert_any(shard, marks) : NULL;
+    if (marks && !block) {
+        shard_unlock(shard);
+        meta_free(marks);
+        shard_lock(shard);
+    }
+    return block;
+}
+
+/* May drop the lock.  `is_new` is NULL if the heap may not grow. */
 static struct block *find_room(struct shard *shard, const struct refill *refill, bool *is_new)
 {
     const struct batch *batch = &refill->batch;
@@ -106,9 +182,11 @@ static struct block *find_room(struct shard *shard, const struct refill *refill,
     if (block || batch->count > 0)
         return block;
     block = borrow_from_siblings(shard, shard, batch);
-    if (!block && !shard->arena->rule)
+    if (!block && arena_lends(shard->arena))
         block = borrow_from_other_arenas(shard, refill);
-    if (block)
+    if (!block && is_new && shard->arena == cohort_arena)
+        block = take_over_slab_block(shard);
+    if (block || !is_new)
         return block;
     *is_new = true;
     return methods->new_block(&shard->context, batch->size, batch->alignment);
@@ -131,12 +209,16 @@ static void take_from_current(struct shard *shard, struct refill *refill)
 {
     struct batch *batch = &refill->batch;
     unsigned first = batch->count;
+    uint32_t live = shard->context.current->live;
+    struct span *span = block_span(shard->context.current);
+    bool is_guest = shard->arena == cohort_arena && !batch->most_size;
+    batch->avoided_pages = unlikely(is_guest) ? (uint32_t)residency_absent(span) : 0;
     context_methods(&shard->context)->fill_batch(&shard->context, batch);
+    learner_count(shard->context.current->live - live);
     if (batch->count == first)
         return;
     batch->follows_another_thread = false;
 
-    struct span *span = block_span(shard->context.current);
     page_set pages = pages_taken(span, batch, first);
     if (first == 0)
         refill->was_absent = residency_absent(span);
@@ -147,7 +229,7 @@ static void take_from_current(struct shard *shard, struct refill *refill)
     residency_publish(span);
 }
 
-void refill_take(struct refill *refill)
+static void take_from_shard(struct refill *refill, bool may_grow)
 {
     struct batch *batch = &refill->batch;
     struct shard *shard = refill->shard = shard_lock_any(refill->shard);
@@ -157,11 +239,11 @@ void refill_take(struct refill *refill)
     batch->follows_another_thread = shard->last_thread != gate_thread_number();
     shard->last_thread = gate_thread_number();
 
-    for (;;) {
+    for (bool *is_new = may_grow ? &has_new_block : NULL;;) {
         if (shard->context.current)
             take_from_current(shard, refill);
         struct block *block =
-            batch->count < batch->wanted ? find_room(shard, refill, &has_new_block) : NULL;
+            batch->count < batch->wanted ? find_room(shard, refill, is_new) : NULL;
         if (!block)
             break;
         switch_block(shard, block);
@@ -171,4 +253,55 @@ void refill_take(struct refill *refill)
     shard_unlock(shard);
     if (has_new_block)
         purge_for_growth();
+}
+
+static void add_to_claim(ptrdiff_t bytes)
+{
+    size_t claim = atomic_load_explicit(&cohort_claim, memory_order_relaxed);
+    size_t changed = -bytes > (ptrdiff_t)claim ? 0 : min_size(claim + (size_t)bytes, MOST_CLAIM);
+    if (changed != claim)
+        atomic_store_explicit(&cohort_claim, changed, memory_order_relaxed);
+}
+
+/*
+ * A burst of another kind of work would otherwise leave the cohort's holes empty.  Only those on
+ * resident pages are worth giving up the sites' own arenas for.
+ */
+static void take_holes_first(struct refill *refill, struct shard *cohort)
+{
+    struct shard *own = refill->shard;
+    take_from_shard(refill, false);
+    if (refill->batch.count == 0) {
+        refill->shard = cohort;
+        take_from_shard(refill, false);
+    }
+    if (refill->batch.count == 0) {
+        refill->shard = own;
+        take_from_shard(refill, true);
+    }
+}
+
+static MCXT_SLOW void take_beside_cohort(struct refill *refill, struct arena *arena)
+{
+    const struct batch *batch = &refill->batch;
+    struct shard *cohort = shard_find(arena, CLASS_MIXED);
+    bool fits_cohort = cohort && refill->shard->tags_pages && batch->size >= BUMP_MIN_PACKED &&
+                       batch->alignment == CHUNK_ALIGNMENT;
+    if (fits_cohort && atomic_load_explicit(&cohort_claim, memory_order_relaxed) == 0)
+        take_holes_first(refill, cohort);
+    else
+        take_from_shard(refill, true);
+    if (batch->most_size && refill->shard->arena == arena)
+        add_to_claim((ptrdiff_t)(CLAIM_PER_BYTE * batch->size));
+    else if (fits_cohort)
+        add_to_claim(-(ptrdiff_t)refill->grown_bytes);
+}
+
+void refill_take(struct refill *refill)
+{
+    struct arena *cohort = atomic_load_explicit(&cohort_arena, memory_order_acquire);
+    if (unlikely(cohort))
+        take_beside_cohort(refill, cohort);
+    else
+        take_from_shard(refill, true);
 }

@@ -76,7 +76,7 @@ static void enlist(struct shard *shard)
     shard->number = (uint32_t)numbers_given;
     shards[shard->number] = shard;
     numbers_given++;
-    if (!shard->arena->rule) {
+    if (arena_lends(shard->arena)) {
         shard->next_in_class = lenders[shard->size_class];
         lenders[shard->size_class] = shard;
     }
@@ -206,6 +206,8 @@ static MCXT_SLOW void give_to_page_heap(struct span *span)
         next = (struct span *)span->link.next;
         span->link.next = NULL;
         entry_withdraw(span);
+        if (word_method(span->word) == METHOD_BUMP && bump_lent_marks(span_block(span)))
+            meta_free(bump_lent_marks(span_block(span)));
         pages_release(span, residency_bytes(span) > span->size / 2);
     }
 }
@@ -233,13 +235,15 @@ void shard_abandon_lock(void)
 void shard_move_block(struct span *span, struct shard *to)
 {
     struct shard *from = span_shard(span);
-    MCXT_ASSERT(from->size_class == to->size_class && from->tags_pages == to->tags_pages);
+    MCXT_ASSERT(word_method(span->word) == to->context.method);
     arena_account(from->arena, from->type, -(ptrdiff_t)span->size);
     arena_account(to->arena, to->type, (ptrdiff_t)span->size);
     block_move(span_block(span), &to->context);
     atomic_store_explicit(&span->shard, to, memory_order_release);
-    if (span->entry)
+    if (span->entry) {
         SHARED_STORE(entry_of(span->entry)->arena, (uint16_t)to->arena->number);
+        SHARED_STORE(entry_of(span->entry)->type, to->type);
+    }
 }
 
 /* The rest is the contexts' block source. */

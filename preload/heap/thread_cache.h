@@ -18,6 +18,7 @@
 
 #include "heap/arena.h"
 #include "heap/freed_mark.h"
+#include "heap/range.h"
 #include "heap/shard.h"
 #include "pages/ledger_counters.h"
 
@@ -81,9 +82,11 @@ struct thread_cache {
     struct hashed_bin **buckets;          /* NULL until there is a hashed bin */
     struct recent_call *calls[CALL_WAYS]; /* see call_cache.h; or NULL */
     struct ledger_counters *counters;     /* NULL if the thread has none of its own */
+    struct range ranges[THREAD_RANGES];
 
     /* For each small class, and at 0 for all larger sizes: see place/auto.h. */
     int32_t walks_left[1 + SMALL_CLASSES];
+    uint64_t paused_classes; /* whose inline malloc is off while the learner samples */
     uint32_t unsampled_bytes;
     uint16_t calls_missed, calls_uncached; /* see call_cache.h */
 
@@ -291,7 +294,7 @@ MCXT_FAST bool slot_suits_arena(uintptr_t slot, const struct arena *arena)
 {
     const struct span *span = address_map_get(slot_chunk(slot));
     return span && span_is_block(span) && span_shard(span)->arena == arena &&
-           !context_method_table[word_method(span->word)]->keeps_birth_order;
+           !context_method_table[word_method(span_word(span))]->keeps_birth_order;
 }
 
 /* A bin whose next chunk has at least `usable` bytes, as policy_usable_size() gave; or NULL. */
@@ -310,6 +313,14 @@ MCXT_FAST struct bin *cache_find_chunk(struct thread_cache *cache, const struct 
             return bin;
     }
     return NULL;
+}
+
+/* NULL if such a chunk comes from a bin. */
+MCXT_FAST struct range *cache_find_range(struct thread_cache *cache, const struct arena *arena,
+                                         size_t alignment)
+{
+    bool has_ranges = arena_has_ranges(arena) && alignment == CHUNK_ALIGNMENT && cache != &no_cache;
+    return unlikely(has_ranges) ? range_find(cache->ranges, arena) : NULL;
 }
 
 /*

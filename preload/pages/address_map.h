@@ -29,6 +29,9 @@ struct page_tag {
 
 #define PHASE_UNIT 8
 
+/* A true phase is even.  With this bit no chunk fits it, and so each free on the page is seen. */
+#define PHASE_SPOILED 1
+
 struct map_leaf {
     struct page_tag tags[MAP_LEAF_SLOTS];
     struct span *spans[MAP_LEAF_SLOTS];

@@ -60,6 +60,18 @@ struct span {
 
 _Static_assert(offsetof(struct span, shard) == CACHE_LINE, "the hot fields start a cache line");
 
+/* For a reader with no lock, since a slab's block may become a bump's. */
+MCXT_FAST uint64_t span_word(const struct span *span)
+{
+    return __atomic_load_n(&span->word, __ATOMIC_ACQUIRE);
+}
+
+/* The block's state must be ready for its new type. */
+static inline void span_set_word(struct span *span, uint64_t word)
+{
+    __atomic_store_n(&span->word, word, __ATOMIC_RELEASE);
+}
+
 MCXT_FAST char *span_end(const struct span *span)
 {
     return span->start + span->size;

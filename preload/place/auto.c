@@ -37,6 +37,9 @@
 /* More than one, or two keys that took turns at a slot would cancel each other for ever. */
 #define CLASHES_PER_DECREMENT 3
 
+_Static_assert(MOST_GROUPED == SMALL_MAX && LEAST_GROUPED == BUMP_MIN_PACKED,
+               "a chunk has the same size in the cohort as in a slab");
+
 struct candidate {
     uint16_t tag;
     uint16_t samples;
@@ -141,6 +144,68 @@ static void charge_batch(struct thread_cache *cache, const struct heap_request *
         *walks_left -= (int32_t)request->batch_count;
 }
 
+static void create_cohort_arena(void)
+{
+    if (!gate_enter())
+        return;
+    if (lock_try(&site_lock)) {
+        if (!cohort_arena)
+            cohort_arena = arena_create(POLICY_BUMP, 0, "cohort");
+        site_version++;
+        lock_release(&site_lock);
+    }
+    gate_leave();
+}
+
+/* A later burst fills the holes that the last has left, with no page faults to earn its walks. */
+static void keep_groups_apart(struct thread_cache *cache, uint32_t bands)
+{
+    if (!cohort_arena)
+        create_cohort_arena();
+    for (size_t size = LEAST_GROUPED; size <= MOST_GROUPED; size += CHUNK_ALIGNMENT) {
+        if (bands_have(bands, size)) {
+            cache->walks_left[size_group(size)] = (int32_t)(WALKS_PER_CHUNK * LEARNER_STEP / size);
+            cache_stop_mixing(cache, size_group(size));
+        }
+    }
+}
+
+/* The learner must see a whole row of calls, but need not slow the frees in between. */
+static void pause_inline_malloc(struct thread_cache *cache)
+{
+    for (unsigned i = 0; i < SMALL_CLASSES; i++) {
+        cache->paused_classes |= (uint64_t) !(cache->small[1 + i].floor & INLINE_MALLOC_OFF) << i;
+        cache->small[1 + i].floor |= INLINE_MALLOC_OFF;
+    }
+}
+
+static void resume_inline_malloc(struct thread_cache *cache)
+{
+    for (; cache->paused_classes; cache->paused_classes &= cache->paused_classes - 1) {
+        struct bin *bin = &cache->small[1 + lowest_bit(cache->paused_classes)];
+        if (bin->overflows < DRAINING_OVERFLOWS)
+            bin->floor &= ~INLINE_MALLOC_OFF;
+    }
+}
+
+void auto_note_birth(void *chunk, struct frame frame)
+{
+    const struct span *span = address_map_get(chunk);
+    bool is_ours = span && span_is_block(span) && !span_shard(span)->arena->rule;
+    learner_note_birth(is_ours ? chunk : NULL, is_ours ? block_usable_size(span, chunk) : 0, frame);
+    if (!learner_wants_births() && own_cache != &no_cache)
+        resume_inline_malloc(own_cache);
+}
+
+static void note_burst(struct thread_cache *cache)
+{
+    uint32_t bands = atomic_load_explicit(&lesson.of_any_site, memory_order_relaxed);
+    if (bands)
+        keep_groups_apart(cache, bands);
+    if (learner_wants_births())
+        pause_inline_malloc(cache);
+}
+
 void auto_note_refill(const struct heap_request *request, const struct frame *frame)
 {
     struct thread_cache *cache = own_cache;
@@ -149,6 +214,8 @@ void auto_note_refill(const struct heap_request *request, const struct frame *fr
         return;
     if (!request->arena)
         charge_batch(cache, request);
+    if (unlikely(request->is_in_burst))
+        note_burst(cache);
     if (!request->grown_bytes)
         return;
     if (request->held_bytes >= SAMPLING_START && is_common)

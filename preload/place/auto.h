@@ -13,6 +13,7 @@
 #define MCXT_AUTO_H
 
 #include "heap/heap.h"
+#include "learn/learner.h"
 
 /* Whether a call needs its site looked up.  If not, any chunk of its size will do. */
 MCXT_FAST bool auto_keeps_apart(const struct thread_cache *cache, size_t usable)
@@ -22,10 +23,12 @@ MCXT_FAST bool auto_keeps_apart(const struct thread_cache *cache, size_t usable)
 
 /* If it does.  `site` is NULL for one that the tree lacks. */
 MCXT_FAST struct arena *auto_choose_arena(struct thread_cache *cache, size_t usable,
-                                          const struct site_node *site)
+                                          size_t alignment, const struct site_node *site)
 {
     unsigned size_class = policy_class(common_arena.policy, usable);
     cache->walks_left[size_group(usable)]--;
+    if (unlikely(lesson_has(site, usable)) && alignment == CHUNK_ALIGNMENT && cohort_arena)
+        return cohort_arena;
     struct arena *arena = site ? atomic_load_explicit(&site->arena, memory_order_acquire) : NULL;
     uint64_t busy =
         arena ? atomic_load_explicit(&arena->busy_classes[size_class / 64], memory_order_relaxed)
@@ -35,5 +38,8 @@ MCXT_FAST struct arena *auto_choose_arena(struct thread_cache *cache, size_t usa
 
 /* After a call from `frame` has missed the thread cache. */
 void auto_note_refill(const struct heap_request *request, const struct frame *frame);
+
+/* After any call, while learner_wants_births(). */
+void auto_note_birth(void *chunk, struct frame frame);
 
 #endif

@@ -26,6 +26,8 @@ struct site_node {
     _Atomic uint32_t ledger_number;
     struct arena *_Atomic arena;
     struct site_rules *_Atomic rules;
+
+    _Atomic uint16_t cohort_bands; /* the learner's: see learn/lesson.h */
 };
 
 /* Guards changes to the tree, and serialises calls to module.h and symbols.h. */

@@ -25,7 +25,7 @@ fi
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
 sources=("$root"/tests/stress/{stress,batch,sanitizer_maps,sanitizer_thread}.c
     "$root"/src/{aset,bump_packed,context,generation,slab_packed}.c
-    "$root"/preload/{base,pages,site,heap,place,modes/*}/*.c
+    "$root"/preload/{base,pages,site,learn,heap,place,modes/*}/*.c
     "$root"/preload/foreign/{foreign,system,library_jemalloc,jemalloc_absent}.c
     "$root"/preload/api/{allocate,entry,fork,introspect,process,release,resize}.c)
 

@@ -34,7 +34,7 @@ static MCXT_COLD _Noreturn void diagnose(const struct span *span, const char *po
         chunk_misused(CHUNK_IS_INVALID, pointer);
     if (os_is_readable(guard) && guard_is_freed(guard))
         report_freed(pointer, guard_site(guard));
-    if (word_method(span->word) == 0)
+    if (word_method(span_word(span)) == 0)
         report_freed(pointer, NULL);
     enum chunk_state state =
         pointer == span->start ? CHUNK_IS_INVALID : state_of(span, (const char *)guard);
@@ -87,7 +87,7 @@ struct span *verify_allocation(const char *pointer)
     if (unlikely(span->kind == SPAN_STANDALONE && pointer == span->start))
         return NULL;
     const struct guard *guard = guard_of(pointer);
-    if (unlikely((uintptr_t)pointer % CHUNK_ALIGNMENT != 0 || word_method(span->word) == 0 ||
+    if (unlikely((uintptr_t)pointer % CHUNK_ALIGNMENT != 0 || word_method(span_word(span)) == 0 ||
                  pointer == span->start || !guard_is_live(guard)))
         diagnose(span, pointer);
     size_t size = extent_size(guard->extent);

@@ -28,8 +28,8 @@ static void count_served(enum policy policy, size_t size)
 /* A sample that the gate refuses is lost. */
 static void note_in_block(const struct span *span, void *chunk, size_t size, struct frame frame)
 {
-    size_t space =
-        block_usable_size(span, chunk) + context_method_table[word_method(span->word)]->header_size;
+    size_t space = block_usable_size(span, chunk) +
+                   context_method_table[word_method(span_word(span))]->header_size;
     if (is_recording)
         recorder_note_birth(chunk, size, frame);
     if (point_lead(chunk) >= space || !gate_enter())

@@ -1,0 +1,164 @@
+#include "learn/lesson.h"
+
+#include "base/os.h"
+#include "learn/survey.h"
+
+/* Fewer rows with survivors could be one lasting structure, made in one go. */
+#define LEAST_SURVIVING_ROWS 3
+
+/* With fewer rows than this, a burst may seem to have no survivors by chance. */
+#define LEAST_BARREN_ROWS 128
+
+/* Fewer samples of a kind change nothing that an earlier drop has taught. */
+#define LEAST_SAMPLES_TO_LEAVE 8
+
+/* The cohort costs time, so it must promise to pin less than this, and to gain this much. */
+#define MOST_PINNED_AFTER 0.9F
+#define LEAST_GAIN_BYTES MIB
+#define LEAST_GAIN_OF_TOP 0.01F
+
+struct lesson lesson;
+
+static uint32_t kinds_in_band[SIZE_BANDS]; /* of the cohort */
+
+struct verdicts {
+    struct fate fates[SURVEY_KINDS];
+    uint8_t lifetimes[SURVEY_KINDS];
+    size_t rows, surviving_rows;
+};
+
+/* The samples of the kinds that survive in groups. */
+struct members {
+    size_t count, bytes;
+    size_t all_bytes; /* of any kind */
+    size_t surviving_bytes, surviving_rows;
+    size_t pinned_bytes; /* on a slab's page that is still resident */
+    size_t passed_bytes; /* that died before the top */
+    size_t cohort_bytes; /* of kinds that were in the cohort during the burst */
+    size_t pairs, edges; /* of neighbours, and those of which just one survived */
+};
+
+static void count_fates(struct verdicts *verdicts, const struct survey_row *row)
+{
+    bool has_survivor = false;
+    for (const struct witness *sample = row->samples; sample < row->samples + row->count;
+         sample++) {
+        verdicts->fates[sample->kind].survived += sample->survived;
+        verdicts->fates[sample->kind].died += !sample->survived;
+        has_survivor |= sample->survived;
+    }
+    verdicts->rows += row->count > 0;
+    verdicts->surviving_rows += has_survivor;
+}
+
+static void judge(struct verdicts *verdicts)
+{
+    struct survey_row row;
+    for (size_t index = 0; survey_read(index, &row); index++)
+        count_fates(verdicts, &row);
+    for (size_t index = 0; survey_read(index, &row); index++)
+        fates_compare(verdicts->fates, row.samples, row.count);
+    float survival = fates_survival(verdicts->fates, SURVEY_KINDS);
+    for (size_t i = 0; i < SURVEY_KINDS; i++) {
+        verdicts->fates[i].passed = survey_kinds()[i].passed;
+        verdicts->lifetimes[i] = (uint8_t)fate_lifetime(&verdicts->fates[i], survival);
+    }
+}
+
+static void count_members(const struct verdicts *verdicts, const struct survey_row *row,
+                          struct members *members)
+{
+    const struct witness *last = NULL;
+    size_t surviving_before = members->surviving_bytes;
+    for (size_t i = 0; i < row->count; i++) {
+        const struct witness *sample = &row->samples[i];
+        const struct kind *kind = &survey_kinds()[sample->kind];
+        members->all_bytes += kind->size;
+        if (verdicts->lifetimes[sample->kind] != LIFETIME_GROUPED)
+            continue;
+        bool is_pinned =
+            sample->survived || SHARED_LOAD(address_map_tag(row->chunks[i])->size_class);
+        members->count++;
+        members->bytes += kind->size;
+        members->surviving_bytes += sample->survived ? kind->size : 0;
+        members->pinned_bytes += is_pinned ? kind->size : 0;
+        members->passed_bytes += (size_t)kind->size * kind->passed / kind->samples;
+        members->cohort_bytes += kind->was_in_cohort ? kind->size : 0;
+        members->pairs += last != NULL;
+        members->edges += last && last->survived != sample->survived;
+        last = sample;
+    }
+    members->surviving_rows += members->surviving_bytes > surviving_before;
+}
+
+static float ratio(size_t part, size_t whole)
+{
+    return (float)part / (float)whole;
+}
+
+/*
+ * In order of birth, a page is pinned if it starts within a run of survivors, or one starts in it.
+ * Runs start at random, and the holes of members that have passed spread them out.
+ */
+static float pinned_share_in_cohort(const struct members *members)
+{
+    float survival = ratio(members->surviving_bytes, members->bytes);
+    float runs_per_page = ratio(members->count * os_page_size(), members->bytes) *
+                          ratio(members->edges, 2 * members->pairs + 1);
+    float has_no_run = 1 / (1 + runs_per_page + runs_per_page * runs_per_page / 2);
+    return survival * ratio(members->bytes + members->passed_bytes, members->bytes) +
+           (1 - survival) * (1 - has_no_run);
+}
+
+/* What slabs would pin cannot be seen once the members have left them, so a cohort stays. */
+static bool is_worth_a_cohort(const struct members *members, size_t top_bytes)
+{
+    if (members->surviving_rows < LEAST_SURVIVING_ROWS)
+        return false;
+    if (members->cohort_bytes > members->bytes / 2)
+        return true;
+    float before = ratio(members->pinned_bytes, members->bytes);
+    float after = pinned_share_in_cohort(members);
+    float gain = (before - after) * ratio(members->bytes, members->all_bytes);
+    return after <= MOST_PINNED_AFTER * before && gain >= LEAST_GAIN_OF_TOP &&
+           gain * (float)top_bytes >= (float)LEAST_GAIN_BYTES;
+}
+
+static void set_membership(const struct kind *kind, bool is_member)
+{
+    _Atomic uint16_t *bands = kind->site ? &kind->site->cohort_bands : &lesson.of_unknown_sites;
+    uint16_t band = (uint16_t)(1U << kind->band);
+    if (is_member == ((*bands & band) != 0))
+        return;
+    *bands ^= band;
+    if (is_member ? kinds_in_band[kind->band]++ == 0 : --kinds_in_band[kind->band] == 0)
+        lesson.of_any_site ^= band;
+    site_version++;
+}
+
+static void teach(const struct verdicts *verdicts, bool has_cohort)
+{
+    bool is_telling =
+        verdicts->surviving_rows >= LEAST_SURVIVING_ROWS || verdicts->rows >= LEAST_BARREN_ROWS;
+    for (size_t i = 0; i < SURVEY_KINDS; i++) {
+        const struct kind *kind = &survey_kinds()[i];
+        if (has_cohort && verdicts->lifetimes[i] == LIFETIME_GROUPED)
+            set_membership(kind, true);
+        else if (is_telling && kind->samples + kind->passed >= LEAST_SAMPLES_TO_LEAVE)
+            set_membership(kind, false);
+    }
+}
+
+void lesson_draw(size_t top_bytes)
+{
+    struct verdicts *verdicts = os_map(sizeof *verdicts);
+    if (!verdicts)
+        return;
+    judge(verdicts);
+    struct members members = {0};
+    struct survey_row row;
+    for (size_t index = 0; survey_read(index, &row); index++)
+        count_members(verdicts, &row, &members);
+    teach(verdicts, is_worth_a_cohort(&members, top_bytes));
+    os_unmap(verdicts, sizeof *verdicts);
+}

@@ -1,0 +1,51 @@
+/* What the learner has concluded: which sites' chunks are in the cohort, in which bands of size. */
+#ifndef MCXT_LESSON_H
+#define MCXT_LESSON_H
+
+#include "site/site_tree.h"
+
+/*
+ * A bump has no smaller chunk.  A larger one pins little more than its own pages, and passes over
+ * so many holes that the peak rises by a twentieth.
+ */
+#define LEAST_GROUPED 32
+#define MOST_GROUPED KIB
+#define SIZE_BANDS 12
+
+MCXT_FAST bool has_band(size_t size)
+{
+    return size - LEAST_GROUPED <= MOST_GROUPED - LEAST_GROUPED;
+}
+
+/* From 1.  There are two bands to a doubling. */
+MCXT_FAST unsigned size_band(size_t size)
+{
+    unsigned log2 = highest_bit(size - 1);
+    return 2 * (log2 - highest_bit(LEAST_GROUPED / 2)) + (unsigned)((size - 1) >> (log2 - 1) & 1);
+}
+
+/* Each has a bit for each band, as a site's `cohort_bands` has. */
+struct lesson {
+    _Atomic uint16_t of_any_site;
+    _Atomic uint16_t of_unknown_sites;
+};
+
+extern MCXT_HIDDEN struct lesson lesson;
+
+MCXT_FAST bool bands_have(unsigned bands, size_t size)
+{
+    return unlikely(bands) && has_band(size) && bands >> size_band(size) & 1;
+}
+
+/* `site` is NULL for one that the tree lacks. */
+MCXT_FAST bool lesson_has(const struct site_node *site, size_t size)
+{
+    return bands_have(atomic_load_explicit(site ? &site->cohort_bands : &lesson.of_unknown_sites,
+                                           memory_order_relaxed),
+                      size);
+}
+
+/* From a survey that is not empty, after a drop from that top.  Needs survey_lock. */
+void lesson_draw(size_t top_bytes);
+
+#endif
