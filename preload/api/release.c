@@ -96,10 +96,22 @@ static MCXT_SLOW void free_chunk_in_full(void *chunk)
         defer(chunk);
 }
 
+static MCXT_SLOW void free_near_sample(void *chunk)
+{
+    learner_note_free(chunk);
+    if (cache_put_tagged(own_cache, chunk, (uint8_t)~PHASE_SPOILED))
+        heap_count_frees(own_cache, 1);
+    else
+        free_chunk_in_full(chunk);
+}
+
 /* A medium chunk's hit skips the steps for other types, and a third of its instructions. */
 MCXT_FAST void free_chunk(void *chunk)
 {
-    learner_note_free(chunk);
+    if (unlikely(survey_may_have(chunk))) {
+        free_near_sample(chunk);
+        return;
+    }
     size_t usable = process.has_rules ? 0 : aset_accept(address_map_get(chunk), chunk);
     if (unlikely(usable <= SMALL_MAX || usable > CACHED_MAX ||
                  !free_to_cache((struct bin_key){NULL, size_bin_of(usable)}, chunk, usable)))

@@ -162,8 +162,10 @@ static void remove_hashed_bin(struct thread_cache *cache, struct hashed_bin **li
 static void visit_bins(struct thread_cache *cache,
                        bool (*visit)(struct thread_cache *, struct bin *))
 {
-    for (unsigned i = 0; i < THREAD_RANGES; i++)
-        cache_flush_range(cache, &cache->ranges[i]);
+    for (unsigned i = 0; i < THREAD_RANGES; i++) {
+        cache_flush_stretch(cache, &cache->ranges[i].current);
+        cache_flush_stretch(cache, &cache->ranges[i].leftover);
+    }
     for (unsigned size_class = 1; size_class <= SMALL_CLASSES; size_class++)
         if (bin_slots(&cache->small[size_class]))
             visit(cache, &cache->small[size_class]);

@@ -25,11 +25,11 @@ void cache_flush_chunk(struct thread_cache *cache, void *chunk)
     note_emptied(cache, flush_chunk(chunk));
 }
 
-void cache_flush_range(struct thread_cache *cache, struct range *range)
+void cache_flush_stretch(struct thread_cache *cache, struct stretch *stretch)
 {
-    if (range->next != range->end)
-        cache_flush_chunk(cache, range->next);
-    range->next = range->end;
+    if (stretch_size(stretch) > 0)
+        cache_flush_chunk(cache, stretch->next);
+    stretch->next = stretch->end;
 }
 
 void bin_flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned count)

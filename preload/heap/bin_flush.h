@@ -18,7 +18,7 @@ void bin_flush_oldest(struct thread_cache *cache, struct bin *bin, unsigned coun
  */
 bool bin_pass_on(struct thread_cache *cache, struct bin *bin);
 
-/* Gives back what is left of a range. */
-void cache_flush_range(struct thread_cache *cache, struct range *range);
+/* Gives back what is left of it. */
+void cache_flush_stretch(struct thread_cache *cache, struct stretch *stretch);
 
 #endif

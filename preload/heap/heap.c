@@ -291,7 +291,7 @@ static void *take_batch(struct thread_cache *cache, struct heap_request *request
 static void *take_range(struct thread_cache *cache, struct range *range,
                         const struct heap_request *request)
 {
-    cache_flush_range(cache, range);
+    cache_flush_stretch(cache, &range->leftover);
     struct refill refill;
     refill.shard = range->shard ? range->shard : shard_of_class(request->arena, CLASS_MIXED);
     if (unlikely(!refill.shard))
@@ -307,7 +307,7 @@ static void *take_range(struct thread_cache *cache, struct range *range,
     refill_take(&refill);
     if (unlikely(batch->count == 0))
         return NULL;
-    *range = range_of(batch->chunks[0], batch->size, refill.shard);
+    range_renew(range, batch->chunks[0], batch->size, refill.shard);
     void *chunk = range_cut(range, request->size);
     if (request->zeroed)
         residency_clear_chunk(chunk, request->size, address_map_get(chunk), refill.was_absent);

@@ -13,11 +13,16 @@
 /* For the first arenas that a thread uses.  It takes any other's chunks in batches. */
 #define THREAD_RANGES 4
 
-struct range {
+struct stretch {
     char *next, *end; /* equal if it is used up */
     char *data;       /* of the block */
     uint64_t *marks;
-    struct shard *shard; /* that it came from; NULL if no arena has had this range yet */
+};
+
+struct range {
+    struct stretch current;
+    struct stretch leftover; /* of the one before: filling these saves 3% where holes are short */
+    struct shard *shard;     /* that it came from; NULL if no arena has had this range yet */
 };
 
 /* The cohort's, and those that rules have named: the others are too many. */
@@ -35,28 +40,35 @@ MCXT_FAST struct range *range_find(struct range ranges[THREAD_RANGES], const str
     return NULL;
 }
 
+MCXT_FAST size_t stretch_size(const struct stretch *stretch)
+{
+    return (size_t)(stretch->end - stretch->next);
+}
+
 /* For a multiple of BUMP_GRANULE, from BUMP_MIN_PACKED.  NULL if too little is left. */
 MCXT_FAST void *range_cut(struct range *range, size_t size)
 {
-    char *chunk = range->next;
-    size_t left = (size_t)(range->end - chunk);
-    if (unlikely(left < size))
+    struct stretch *from =
+        unlikely(size <= stretch_size(&range->leftover)) ? &range->leftover : &range->current;
+    char *chunk = from->next;
+    if (unlikely(stretch_size(from) < size))
         return NULL;
-    if (likely(left - size >= BUMP_MIN_PACKED)) {
-        range->next = chunk + size;
-        bump_split(range->marks, (size_t)(chunk + size - range->data));
+    if (likely(stretch_size(from) - size >= BUMP_MIN_PACKED)) {
+        from->next = chunk + size;
+        bump_split(from->marks, (size_t)(chunk + size - from->data));
         set_freed_mark(chunk + size);
     } else {
-        range->next = range->end;
+        from->next = from->end;
     }
     return clear_freed_mark(chunk);
 }
 
-static inline struct range range_of(char *chunk, size_t size, struct shard *shard)
+/* Needs the leftover to be used up. */
+static inline void range_renew(struct range *range, char *chunk, size_t size, struct shard *shard)
 {
     const struct span *span = address_map_get(chunk);
     uint64_t *marks = ((struct packed_bump_block *)span_block(span))->marks;
-    return (struct range){chunk, chunk + size, span->start, marks, shard};
+    *range = (struct range){{chunk, chunk + size, span->start, marks}, range->current, shard};
 }
 
 #endif

@@ -171,9 +171,9 @@ static inline uint64_t bin_reciprocal(size_t size)
 /*
  * Whether a pointer is to a live chunk, given that its tag is for this bin, which is not the first.
  */
-MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, const struct page_tag *tag)
+MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, size_t phase)
 {
-    uint64_t multiple = (uintptr_t)pointer + (size_t)tag->phase * PHASE_UNIT;
+    uint64_t multiple = (uintptr_t)pointer + phase * PHASE_UNIT;
     return likely(multiple * bin->reciprocal <= (uintptr_t)pointer) &&
            likely(!has_freed_mark(pointer));
 }
@@ -182,26 +182,33 @@ MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, const str
 MCXT_FAST size_t cache_small_size(const struct thread_cache *cache, const void *pointer)
 {
     const struct page_tag *tag = address_map_tag(pointer);
-    const struct bin *bin = &cache->small[tag ? tag->size_class : 0];
-    return bin->size_bin && bin_accepts(bin, pointer, tag) ? (size_t)bin->size_bin * CHUNK_ALIGNMENT
-                                                           : 0;
+    const struct bin *bin = &cache->small[tag ? TAG_LOAD(tag->size_class) : 0];
+    return bin->size_bin && bin_accepts(bin, pointer, TAG_LOAD(tag->phase))
+               ? (size_t)bin->size_bin * CHUNK_ALIGNMENT
+               : 0;
 }
 
-/* The inline free.  False, with nothing changed, on a miss or if the pointer is suspect. */
-MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
+/* False, with nothing changed, on a miss or if the pointer is suspect. */
+MCXT_FAST bool cache_put_tagged(struct thread_cache *cache, void *pointer, uint8_t phase_mask)
 {
     const struct map_leaf *leaf = address_map_leaf(pointer);
     if (unlikely(!leaf))
         return false;
     const struct page_tag *tag = &leaf->tags[address_map_index(pointer)];
-    struct bin *bin = &cache->small[tag->size_class];
-    if (unlikely(bin_is_full(bin) || !bin_accepts(bin, pointer, tag)))
+    struct bin *bin = &cache->small[TAG_LOAD(tag->size_class)];
+    if (unlikely(bin_is_full(bin) || !bin_accepts(bin, pointer, TAG_LOAD(tag->phase) & phase_mask)))
         return false;
     uintptr_t *top = bin->top;
     set_freed_mark(pointer);
     *top = (uintptr_t)pointer;
     bin->top = top + 1;
     return true;
+}
+
+/* The inline free. */
+MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
+{
+    return cache_put_tagged(cache, pointer, UINT8_MAX);
 }
 
 /* After the thread has emptied pages: the load may be ending, with few calls still to come. */

@@ -5,6 +5,7 @@
 
 /* A smaller heap has too little to gain. */
 #define LEAST_TOP (8 * MIB)
+#define SURVEY_START (LEAST_TOP / 2)
 
 /* A smaller rise after a fall is only the heap turning over. */
 #define LEAST_RISE ((ptrdiff_t)(256 * KIB))
@@ -24,10 +25,10 @@
 #define DEEP_DROP_DIVISOR 4
 
 /* A row takes at most this many calls, however brief their chunks are. */
-#define CALLS_PER_ROW 96
+#define CALLS_PER_ROW 48
 
 /* A sample on a page whose other chunks come and go would slow their frees for ever. */
-#define FALSE_ALARMS_PER_SPARED_PAGE 2048
+#define FALSE_ALARMS_PER_SPARED_PAGE 1024
 
 THREAD_LOCAL struct learner_thread learner_thread;
 
@@ -48,7 +49,7 @@ static struct drop {
     bool has_lull, is_judged;
 } drop;
 
-static ptrdiff_t unsurveyed_below = LEAST_TOP;
+static ptrdiff_t unsurveyed_below = SURVEY_START;
 
 void learner_start(void)
 {
@@ -162,7 +163,7 @@ void learner_note_birth(void *chunk, size_t usable, struct frame frame)
 }
 
 /* If the gate refuses, the sample passes for a survivor. */
-void learner_note_free_on_page(const void *chunk)
+void learner_note_free(const void *chunk)
 {
     bool is_sample = survey_has(chunk);
     if ((!is_sample && ++learner_thread.false_alarms % FALSE_ALARMS_PER_SPARED_PAGE != 0) ||

@@ -44,13 +44,8 @@ MCXT_FAST bool learner_wants_births(void)
 
 /* These pass the gate by themselves.  `chunk` is NULL for one that auto has not placed. */
 void learner_note_birth(void *chunk, size_t usable, struct frame frame);
-void learner_note_free_on_page(const void *chunk);
 
-/* Before the chunk goes.  Takes any pointer. */
-MCXT_FAST void learner_note_free(const void *chunk)
-{
-    if (unlikely(survey_may_have(chunk)))
-        learner_note_free_on_page(chunk);
-}
+/* Before a chunk goes, if survey_may_have() it. */
+void learner_note_free(const void *chunk);
 
 #endif

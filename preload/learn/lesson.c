@@ -7,7 +7,7 @@
 #define LEAST_SURVIVING_ROWS 3
 
 /* With fewer rows than this, a burst may seem to have no survivors by chance. */
-#define LEAST_BARREN_ROWS 128
+#define LEAST_BARREN_ROWS 192
 
 /* Fewer samples of a kind change nothing that an earlier drop has taught. */
 #define LEAST_SAMPLES_TO_LEAVE 8

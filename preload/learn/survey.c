@@ -5,7 +5,7 @@
 #include "base/os.h"
 
 /* Growth between rows at first.  It doubles, and half the rows go, whenever they run out. */
-#define FIRST_INTERVAL (256 * KIB)
+#define FIRST_INTERVAL (96 * KIB)
 
 /* Four times the samples.  A chunk whose place is taken is not sampled. */
 #define PLACES_LOG2 15
@@ -21,6 +21,7 @@
 
 struct tables {
     uint32_t numbers[SURVEY_ROWS]; /* of the rows, in order of opening; 0 if one is free */
+    uint64_t rows_with_dead[SURVEY_ROWS / 64];
     struct kind kinds[SURVEY_KINDS];
     uint64_t samples[SURVEY_ROWS * ROW_LENGTH];
     uint16_t places[1 << PLACES_LOG2]; /* by address: the index of a live sample, plus 1 */
@@ -31,10 +32,10 @@ struct lock survey_lock;
 /* Never unmapped, since a free reads it with no lock. */
 static struct tables *_Atomic tables;
 
-static uint32_t rows_opened;
+static uint32_t rows_opened, next_row;
 static unsigned thinnings;
 static size_t unsampled_bytes;
-static bool has_rows, has_dead;
+static bool has_rows;
 
 static char *chunk_of(uint64_t sample)
 {
@@ -92,9 +93,9 @@ static void forget(uint64_t *sample)
 }
 
 /* For when the heap is at a new top, which the dead have not lived to see. */
-static void count_dead_as_passed(uint64_t *sample, size_t count)
+static void count_dead_as_passed(uint64_t *row)
 {
-    for (const uint64_t *end = sample + count; sample < end; sample++) {
+    for (uint64_t *sample = row; sample < row + ROW_LENGTH; sample++) {
         if (*sample & SAMPLE_DEAD) {
             kind_of(*sample)->passed++;
             forget(sample);
@@ -106,6 +107,7 @@ static void count_dead_as_passed(uint64_t *sample, size_t count)
 static void thin_out(struct tables *in)
 {
     thinnings++;
+    next_row = 0;
     for (size_t row = 0; row < SURVEY_ROWS; row++) {
         if (in->numbers[row] * GOLDEN >> (64 - thinnings) & 1)
             continue;
@@ -120,13 +122,13 @@ static void thin_out(struct tables *in)
 /* A row's number is its index, and above that how many were opened before. */
 static uint32_t open_row(struct tables *in)
 {
-    if (has_dead)
-        count_dead_as_passed(in->samples, (size_t)SURVEY_ROWS * ROW_LENGTH);
-    has_dead = false;
+    for (size_t word = 0; word < SURVEY_ROWS / 64; word++)
+        for (uint64_t *rows = &in->rows_with_dead[word]; *rows; *rows &= *rows - 1)
+            count_dead_as_passed(&in->samples[(word * 64 + lowest_bit(*rows)) * ROW_LENGTH]);
     has_rows = true;
-    for (uint32_t row = 0; row < SURVEY_ROWS; row++)
-        if (!in->numbers[row])
-            return in->numbers[row] = ++rows_opened * SURVEY_ROWS + row;
+    for (; next_row < SURVEY_ROWS; next_row++)
+        if (!in->numbers[next_row])
+            return in->numbers[next_row] = ++rows_opened * SURVEY_ROWS + next_row;
     thin_out(in);
     return 0;
 }
@@ -162,7 +164,7 @@ bool survey_add(uint32_t number, void *chunk, struct kind wanted)
     if (in->numbers[number % SURVEY_ROWS] != number)
         return false;
     uint64_t *row = &in->samples[(size_t)(number % SURVEY_ROWS) * ROW_LENGTH];
-    count_dead_as_passed(row, ROW_LENGTH);
+    count_dead_as_passed(row);
     uint64_t *sample = row + ROW_LENGTH;
     while (sample > row && !sample[-1])
         sample--;
@@ -192,7 +194,8 @@ void survey_note_death(const void *chunk)
         return;
     stop_watching(chunk);
     SHARED_STORE(*sample, *sample | SAMPLE_DEAD);
-    has_dead = true;
+    size_t row = (size_t)(sample - tables->samples) / ROW_LENGTH;
+    tables->rows_with_dead[row / 64] |= (uint64_t)1 << row % 64;
 }
 
 void survey_spare_page(const void *chunk)
@@ -209,8 +212,8 @@ void survey_clear(void)
             mend_tag(chunk_of(in->samples[i]));
     if (has_rows && !os_discard(in, align_up(sizeof *in, os_page_size())))
         memset(in, 0, sizeof *in);
-    thinnings = 0;
-    has_rows = has_dead = false;
+    thinnings = next_row = 0;
+    has_rows = false;
 }
 
 bool survey_is_empty(void)

@@ -13,9 +13,9 @@
 #include "pages/address_map.h"
 #include "site/site_tree.h"
 
-/* With one group in twenty surviving, 10 to 25 of the rows have survivors. */
-#define SURVEY_ROWS 512
-#define ROW_LENGTH 16
+/* With one group in twenty surviving, 25 to 50 of the rows have survivors. */
+#define SURVEY_ROWS 1024
+#define ROW_LENGTH 8
 #define SURVEY_KINDS 1024
 
 /* A site's chunks in one band of sizes. */

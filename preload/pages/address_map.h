@@ -32,6 +32,16 @@ struct page_tag {
 /* A true phase is even.  With this bit no chunk fits it, and so each free on the page is seen. */
 #define PHASE_SPOILED 1
 
+/*
+ * For the inline paths, where GCC spends an instruction more on an atomic byte.  A live chunk's tag
+ * can be spoiled, mended or lose its class meanwhile, and a mix of old and new only causes a miss.
+ */
+#ifdef __SANITIZE_THREAD__
+#define TAG_LOAD SHARED_LOAD
+#else
+#define TAG_LOAD(field) (field)
+#endif
+
 struct map_leaf {
     struct page_tag tags[MAP_LEAF_SLOTS];
     struct span *spans[MAP_LEAF_SLOTS];

@@ -6,7 +6,7 @@
 
 #define RECORDS 32000
 #define PARTS 12
-#define ONE_IN 25
+#define ONE_IN 16
 
 /* Each of twelve sites makes one part of a record. */
 static const size_t part_sizes[PARTS] = {32, 48, 48, 64, 64, 80, 96, 112, 128, 160, 176, 192};
@@ -166,8 +166,8 @@ static void expect_lower_bursts(void)
     require(first > BURST_BYTES / 2);
 
     grow();
-    expect(above_baseline() < first_peak + first_peak / 10, "the peak rose from %zu to %zu KiB",
-           first_peak / KIB, above_baseline() / KIB);
+    expect(above_baseline() < first_peak + first_peak / ONE_IN + first_peak / 25,
+           "the peak rose from %zu to %zu KiB", first_peak / KIB, above_baseline() / KIB);
     drop(in_groups);
     size_t third = burst(in_groups);
     expect(third < first / 2, "it settled at %zu KiB, and then at %zu", first / KIB, third / KIB);
