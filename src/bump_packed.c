@@ -43,7 +43,7 @@ static uint32_t next_marked(const struct packed_bump_block *block, uint32_t gran
 {
     uint32_t count = block->base.size / BUMP_GRANULE;
     for (; granule < count; granule = (granule | 63) + 1) {
-        uint64_t marks = SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
+        uint64_t marks = bump_word(block, granule) >> granule % 64;
         if (marks)
             return granule + lowest_bit(marks);
     }
@@ -55,7 +55,7 @@ static uint32_t next_free(const struct packed_bump_block *block, uint32_t granul
 {
     uint32_t count = block->base.size / BUMP_GRANULE;
     for (uint64_t carry = 0; granule < count; granule = (granule | 63) + 1) {
-        uint64_t marks = SHARED_LOAD(block->marks[granule / 64]);
+        uint64_t marks = bump_word(block, granule);
         uint64_t free = ~(marks | marks << 1 | carry) >> granule % 64;
         if (free)
             return granule + lowest_bit(free);
@@ -167,7 +167,9 @@ static void bump_fill_batch(struct mcxt_context *context, struct batch *batch)
 
 static bool bump_vacate(struct block *base, uint64_t word, uint32_t offset)
 {
-    return bump_vacate_sized(base, offset, bump_inspect(base, word, offset).usable);
+    uint32_t size = bump_inspect(base, word, offset).usable;
+    bump_flip_marks((struct packed_bump_block *)base, offset, size);
+    return bump_count_vacated(base, size);
 }
 
 static void bump_visit_holes(struct block *base, hole_visitor *visit, void *argument)

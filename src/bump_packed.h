@@ -49,34 +49,31 @@ static inline size_t bump_marks_size(size_t block_size)
     return block_size / BUMP_GRANULE / 8;
 }
 
-MCXT_FAST bool bump_is_marked(const struct packed_bump_block *block, uint32_t granule)
+MCXT_FAST uint64_t bump_word(const struct packed_bump_block *block, uint32_t granule)
 {
-    return SHARED_LOAD(block->marks[granule / 64]) >> granule % 64 & 1;
+    return SHARED_LOAD(block->marks[granule / 64]);
 }
 
-/* A block's last granule is never marked, so there is one. */
-MCXT_FAST uint32_t bump_next_unmarked(const struct packed_bump_block *block, uint32_t granule)
-{
-    uint64_t clear = ~SHARED_LOAD(block->marks[granule / 64]) >> granule % 64;
-    while (unlikely(!clear)) {
-        granule = (granule | 63) + 1;
-        clear = ~SHARED_LOAD(block->marks[granule / 64]);
-    }
-    return granule + lowest_bit(clear);
-}
-
-/* The method, for a caller that wants it inline. */
+/* The method, for a caller that wants it inline.  A block's last granule is never marked. */
 MCXT_FAST struct chunk_info bump_inspect(const struct block *base, uint64_t word, uint32_t offset)
 {
     const struct packed_bump_block *block = (const struct packed_bump_block *)base;
     (void)word;
-    uint32_t first = offset / BUMP_GRANULE;
-    if (unlikely(offset % BUMP_GRANULE != 0 || (first > 0 && bump_is_marked(block, first - 1))))
+    uint32_t first = offset / BUMP_GRANULE, last = first;
+    uint64_t marks = bump_word(block, first), before = marks << 1;
+    if (unlikely(first % 64 == 0) && first > 0)
+        before = bump_word(block, first - 1) >> 63;
+    if (unlikely(offset % BUMP_GRANULE != 0 || before >> first % 64 & 1))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
-    uint32_t size = (bump_next_unmarked(block, first) + 1 - first) * BUMP_GRANULE;
-    if (unlikely(size < BUMP_MIN_PACKED))
+    uint64_t clear = ~marks >> first % 64;
+    while (unlikely(!clear)) {
+        last = (last | 63) + 1;
+        clear = ~bump_word(block, last);
+    }
+    last += lowest_bit(clear);
+    if (unlikely(last == first))
         return (struct chunk_info){.state = CHUNK_IS_FREE};
-    return (struct chunk_info){CHUNK_IS_LIVE, size};
+    return (struct chunk_info){CHUNK_IS_LIVE, (last + 1 - first) * BUMP_GRANULE};
 }
 
 /* Sets or clears all the bits of a chunk but its last.  A neighbour may be being split. */
@@ -89,13 +86,11 @@ MCXT_FAST void bump_flip_marks(struct packed_bump_block *block, uint32_t offset,
     __atomic_fetch_xor(word, ~(uint64_t)0 >> (64 - count) % 64 << first, __ATOMIC_RELAXED);
 }
 
-/* The `vacate` method, for a chunk that has been inspected. */
-MCXT_FAST bool bump_vacate_sized(struct block *base, uint32_t offset, uint32_t size)
+/* The second half of `vacate`, for chunks whose marks have been cleared. */
+MCXT_FAST bool bump_count_vacated(struct block *base, uint32_t bytes)
 {
-    struct packed_bump_block *block = (struct packed_bump_block *)base;
-    bump_flip_marks(block, offset, size);
-    block_set_live(base, base->live - size);
-    return (int32_t)base->live <= block->threshold;
+    block_set_live(base, base->live - bytes);
+    return (int32_t)base->live <= ((struct packed_bump_block *)base)->threshold;
 }
 
 /*

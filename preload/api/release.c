@@ -105,16 +105,29 @@ static MCXT_SLOW void free_near_sample(void *chunk)
         free_chunk_in_full(chunk);
 }
 
-/* A medium chunk's hit skips the steps for other types, and a third of its instructions. */
-MCXT_FAST void free_chunk(void *chunk)
+/* This and the next are short cuts for hits, which save a third of their instructions. */
+static MCXT_SLOW void free_unless_medium(const struct span *span, void *chunk)
 {
-    if (unlikely(survey_may_have(chunk))) {
+    struct chunk_info info = {.state = CHUNK_IS_INVALID};
+    if (unlikely(span && survey_may_have(chunk))) {
         free_near_sample(chunk);
         return;
     }
-    size_t usable = process.has_rules ? 0 : aset_accept(address_map_get(chunk), chunk);
-    if (unlikely(usable <= SMALL_MAX || usable > CACHED_MAX ||
-                 !free_to_cache((struct bin_key){NULL, size_bin_of(usable)}, chunk, usable)))
+    if (span && span_is_bump(span) && !process.has_rules)
+        info = bump_inspect(span_packed_block(span), 0, (uint32_t)((char *)chunk - span->start));
+    if (info.state != CHUNK_IS_LIVE || info.usable > SMALL_MAX || has_freed_mark(chunk) ||
+        !free_to_cache((struct bin_key){NULL, size_bin_of(info.usable)}, chunk, info.usable))
+        free_chunk_in_full(chunk);
+}
+
+MCXT_FAST void free_chunk(void *chunk)
+{
+    const struct span *span = address_map_get(chunk);
+    size_t usable = process.has_rules ? 0 : aset_accept(span, chunk);
+    if (unlikely(usable <= SMALL_MAX))
+        free_unless_medium(span, chunk);
+    else if (unlikely(usable > CACHED_MAX ||
+                      !free_to_cache((struct bin_key){NULL, size_bin_of(usable)}, chunk, usable)))
         free_chunk_in_full(chunk);
 }
 

@@ -18,7 +18,18 @@ MCXT_FAST bool span_is_aset(const struct span *span)
     return span_word(span) == word_make(METHOD_ASET, 0, 0);
 }
 
-/* A packed block's state follows its span.  Any other block starts with its own. */
+/* The cohort's type, which has one too. */
+MCXT_FAST bool span_is_bump(const struct span *span)
+{
+    return span_word(span) == word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0);
+}
+
+MCXT_FAST struct block *span_packed_block(const struct span *span)
+{
+    return (struct block *)(span + 1);
+}
+
+/* Any other block starts with its state. */
 MCXT_FAST struct block *span_block(const struct span *span)
 {
     return span_word(span) & CHUNK_PACKED ? (struct block *)(span + 1)
@@ -46,8 +57,8 @@ MCXT_FAST uint64_t block_chunk_word(const struct span *span, const char *pointer
 }
 
 /*
- * These two are the shim's dispatch on the method ID, which only flush.c goes round, for a small
- * slab's chunks in bulk.  The types that `auto` uses are inspected inline, and without the start of
+ * These two are the shim's dispatch on the method ID, which only flush.c goes round, for packed
+ * chunks in bulk.  The types that `auto` uses are inspected inline, and without the start of
  * an aset's block, which other threads keep writing to.
  */
 
@@ -57,9 +68,9 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
     uint32_t offset = (uint32_t)(pointer - span->start);
     uint64_t shared_word = span_word(span);
     if (likely(word_method(shared_word) == METHOD_SLAB))
-        return slab_inspect((const struct block *)(span + 1), shared_word, offset);
+        return slab_inspect(span_packed_block(span), shared_word, offset);
     if (word_method(shared_word) == METHOD_BUMP)
-        return bump_inspect((const struct block *)(span + 1), shared_word, offset);
+        return bump_inspect(span_packed_block(span), shared_word, offset);
     uint64_t word = block_chunk_word(span, pointer);
     if (unlikely(!word))
         return (struct chunk_info){.state = CHUNK_IS_INVALID};
@@ -69,11 +80,9 @@ MCXT_FAST struct chunk_info block_inspect(const struct span *span, const char *p
 }
 
 /* Frees a chunk that block_inspect() has found live.  True if the block must change lists. */
-MCXT_FAST bool block_vacate(struct span *span, const char *chunk, size_t usable)
+MCXT_FAST bool block_vacate(struct span *span, const char *chunk)
 {
     uint32_t offset = (uint32_t)(chunk - span->start);
-    if (word_method(span->word) == METHOD_BUMP)
-        return bump_vacate_sized((struct block *)(span + 1), offset, (uint32_t)usable);
     uint64_t word = block_chunk_word(span, chunk);
     return context_method_table[word_method(word)]->vacate(span_block(span), word, offset);
 }

@@ -10,16 +10,15 @@
 /* It is inspected again, in case two threads have freed it at once, or its header has changed. */
 MCXT_FAST bool free_one(struct shard *shard, struct span *span, void *chunk)
 {
-    size_t usable = block_usable_size(span, chunk);
-    purge_note_frees(shard, 1, usable);
+    purge_note_frees(shard, 1, block_usable_size(span, chunk));
     clear_freed_mark(chunk);
-    return block_vacate(span, chunk, usable);
+    return block_vacate(span, chunk);
 }
 
 /* The same for chunks that keep their marks.  True if the block must change lists. */
 MCXT_FAST bool free_tagged(struct shard *shard, struct run run)
 {
-    struct block *block = (struct block *)(run.span + 1);
+    struct block *block = span_packed_block(run.span);
     uint32_t size = word_value(run.span->word);
     const uintptr_t *stray =
         slab_mark_vacant(block, run.span->word, run.span->start, run.slots, run.slots + run.count);
@@ -31,14 +30,38 @@ MCXT_FAST bool free_tagged(struct shard *shard, struct run run)
            (int32_t)block->live <= run.span->recount_at;
 }
 
+/* The same for a bump's, at a third of the instructions. */
+static MCXT_SLOW bool free_in_bump(struct shard *shard, struct run run)
+{
+    struct packed_bump_block *block = (struct packed_bump_block *)span_packed_block(run.span);
+    const char *start = run.span->start;
+    uint32_t bytes = 0;
+    for (const uintptr_t *slot = run.slots; slot < run.slots + run.count; slot++) {
+        char *chunk = slot_chunk(*slot);
+        struct chunk_info info = bump_inspect(&block->base, 0, (uint32_t)(chunk - start));
+        if (unlikely(info.state != CHUNK_IS_LIVE))
+            chunk_misused(info.state, chunk);
+        clear_freed_mark(chunk);
+        bump_flip_marks(block, (uint32_t)(chunk - start), info.usable);
+        bytes += info.usable;
+    }
+    purge_note_frees(shard, run.count, bytes / run.count);
+    learner_count(-(ptrdiff_t)bytes);
+    return bump_count_vacated(&block->base, bytes) ||
+           (int32_t)block->base.live <= run.span->recount_at;
+}
+
 static bool free_untagged(struct shard *shard, struct run run)
 {
+    if (shard->type == POLICY_BUMP)
+        return free_in_bump(shard, run);
+    const struct block *block = span_block(run.span);
+    uint32_t live = block->live;
     bool changes_list = false;
-    uint32_t live = span_block(run.span)->live;
     for (unsigned i = 0; i < run.count; i++)
         changes_list |= free_one(shard, run.span, slot_chunk(run.slots[i]));
-    learner_count((ptrdiff_t)span_block(run.span)->live - live);
-    return changes_list || (int32_t)span_block(run.span)->live <= run.span->recount_at;
+    learner_count((ptrdiff_t)block->live - live);
+    return changes_list || (int32_t)block->live <= run.span->recount_at;
 }
 
 /* No span is read, so the cache misses of scattered chunks overlap. */
