@@ -113,8 +113,8 @@ static MCXT_SLOW void free_unless_medium(const struct span *span, void *chunk)
         free_near_sample(chunk);
         return;
     }
-    if (span && span_is_bump(span) && !process.has_rules)
-        info = bump_inspect(span_packed_block(span), 0, (uint32_t)((char *)chunk - span->start));
+    if (span && span_word(span) == BUMP_WORD && !process.has_rules)
+        info = block_inspect_as(span, BUMP_WORD, chunk);
     if (info.state != CHUNK_IS_LIVE || info.usable > SMALL_MAX || has_freed_mark(chunk) ||
         !free_to_cache((struct bin_key){NULL, size_bin_of(info.usable)}, chunk, info.usable))
         free_chunk_in_full(chunk);

@@ -62,7 +62,7 @@ MCXT_FAST size_t aset_accept(const struct span *span, const void *pointer)
 {
     if (unlikely(!span || !span_is_aset(span)))
         return 0;
-    struct chunk_info info = block_inspect(span, pointer);
+    struct chunk_info info = block_inspect_as(span, ASET_WORD, pointer);
     return likely(info.state == CHUNK_IS_LIVE && !has_freed_mark(pointer)) ? info.usable : 0;
 }
 

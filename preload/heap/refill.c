@@ -134,7 +134,7 @@ static struct block *convert(struct shard *shard, struct shard *lender, uint64_t
         struct span *span = block_span(block);
         freed_marks_untag_live_block(span);
         bump_convert(block, span->word, marks);
-        span_set_word(span, word_make(METHOD_BUMP | CHUNK_PACKED, 0, 0));
+        span_set_word(span, BUMP_WORD);
         block_hand_over(span, lender, shard);
     }
     leave_lender(lender);
