@@ -2,6 +2,8 @@
 
 #include "base/os.h"
 #include "learn/survey.h"
+#include "pages/ledger.h"
+#include "site/site_numbers.h"
 
 /* Fewer rows with survivors could be one lasting structure, made in one go. */
 #define LEAST_SURVIVING_ROWS 3
@@ -11,6 +13,9 @@
 
 /* Fewer samples of a kind change nothing that an earlier drop has taught. */
 #define LEAST_SAMPLES_TO_LEAVE 8
+
+/* With fewer, a kind's lifetime is not reported. */
+#define LEAST_SAMPLES_TO_REPORT 8
 
 /* The cohort costs time, so it must promise to pin less than this, and to gain this much. */
 #define MOST_PINNED_AFTER 0.9F
@@ -149,6 +154,51 @@ static void teach(const struct verdicts *verdicts, bool has_cohort)
     }
 }
 
+static struct site_node *reported_site(const struct kind *kind)
+{
+    return kind->site ? site_stand_in(kind->site) : NULL;
+}
+
+static size_t sampled_bytes(const struct kind *kind)
+{
+    return (size_t)kind->size * (kind->samples + kind->passed);
+}
+
+/* A rare kind with no survivors is only presumed to be in a group. */
+static bool is_well_founded(const struct verdicts *verdicts, size_t index)
+{
+    const struct kind *kind = &survey_kinds()[index];
+    return kind->samples + kind->passed >= LEAST_SAMPLES_TO_REPORT &&
+           (verdicts->lifetimes[index] != LIFETIME_GROUPED || verdicts->fates[index].survived > 0);
+}
+
+/* The kind with most bytes speaks for its site.  If it cannot, an earlier lifetime stands. */
+static void report_site(const struct verdicts *verdicts, struct site_node *site)
+{
+    const struct kind *kinds = survey_kinds();
+    struct site_lesson latest = {site_lesson(site).lifetime, site->cohort_bands != 0};
+    size_t largest = SURVEY_KINDS;
+    for (size_t i = 0; i < SURVEY_KINDS; i++) {
+        if (reported_site(&kinds[i]) != site)
+            continue;
+        latest.in_cohort |= kinds[i].site->cohort_bands != 0;
+        if (largest == SURVEY_KINDS || sampled_bytes(&kinds[i]) > sampled_bytes(&kinds[largest]))
+            largest = i;
+    }
+    if (is_well_founded(verdicts, largest))
+        latest.lifetime = verdicts->lifetimes[largest];
+    site_set_lesson(site, latest);
+}
+
+static void report_sites(const struct verdicts *verdicts)
+{
+    for (size_t i = 0; i < SURVEY_KINDS; i++) {
+        struct site_node *site = reported_site(&survey_kinds()[i]);
+        if (site)
+            report_site(verdicts, site);
+    }
+}
+
 void lesson_draw(size_t top_bytes)
 {
     struct verdicts *verdicts = os_map(sizeof *verdicts);
@@ -160,5 +210,7 @@ void lesson_draw(size_t top_bytes)
     for (size_t index = 0; survey_read(index, &row); index++)
         count_members(verdicts, &row, &members);
     teach(verdicts, is_worth_a_cohort(&members, top_bytes));
+    if (ledger)
+        report_sites(verdicts);
     os_unmap(verdicts, sizeof *verdicts);
 }

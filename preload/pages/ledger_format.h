@@ -64,6 +64,11 @@ struct ledger_site {
         uint64_t module; /* the offset of its record */
         uint64_t offset;
     } frames[4];
+
+    /* The latest that has been learned of it.  In older files the record ends before these. */
+    uint8_t lifetime; /* 0 to 5: unknown, brief, burst, alone, grouped, lasting */
+    uint8_t in_cohort;
+    uint8_t unused[6];
 };
 
 struct ledger_arena {

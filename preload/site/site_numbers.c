@@ -8,6 +8,9 @@
 /* What a node has for a number once the ledger has had no room for it. */
 #define NO_ROOM UINT32_MAX
 
+/* In a node's `lesson`, whose other bits are the lifetime. */
+#define IN_COHORT 0x80
+
 /* Under site_lock.  Only what has been used of it is resident. */
 static struct known {
     size_t module_count, site_count;
@@ -15,7 +18,10 @@ static struct known {
         const struct module *module;
         uint64_t offset;
     } modules[MAX_MODULES];
-    const struct site_node *sites[MAX_SITES];
+    struct {
+        const struct site_node *node;
+        struct ledger_site *record;
+    } sites[MAX_SITES]; /* one that a node has the number of may be read with no lock */
 } * known;
 
 static uint64_t module_offset(const struct module *module)
@@ -50,9 +56,11 @@ static uint32_t add_site(const struct site_node *node)
         if (!record.frames[i].module)
             return NO_ROOM;
     }
-    if (!ledger_add(LEDGER_SITE, &record, sizeof record, NULL))
+    struct ledger_site *added = ledger_add(LEDGER_SITE, &record, sizeof record, NULL);
+    if (!added)
         return NO_ROOM;
-    known->sites[++known->site_count] = node;
+    known->sites[++known->site_count].node = node;
+    known->sites[known->site_count].record = added;
     return record.number;
 }
 
@@ -61,12 +69,43 @@ static uint32_t number_or_zero(uint32_t number)
     return number == NO_ROOM ? 0 : number;
 }
 
-/* Generated code has many addresses and is no part of a site, so its callee stands for it. */
+struct site_lesson site_lesson(const struct site_node *node)
+{
+    uint8_t bits = node->lesson;
+    return (struct site_lesson){bits & ~IN_COHORT, bits & IN_COHORT};
+}
+
+/* Follows a change to the number or to the lesson.  If two race, the later one here sees both. */
+static void publish_lesson(const struct site_node *node)
+{
+    lock_acquire(&ledger_lock);
+    uint32_t number = number_or_zero(node->ledger_number);
+    struct site_lesson latest = site_lesson(node);
+    if (number) {
+        SHARED_STORE(known->sites[number].record->lifetime, latest.lifetime);
+        SHARED_STORE(known->sites[number].record->in_cohort, latest.in_cohort);
+    }
+    lock_release(&ledger_lock);
+}
+
+void site_set_lesson(struct site_node *node, struct site_lesson latest)
+{
+    uint8_t bits = latest.lifetime | (latest.in_cohort ? IN_COHORT : 0);
+    if (atomic_exchange(&node->lesson, bits) != bits)
+        publish_lesson(node);
+    if (bits && !node->ledger_number && lock_try(&site_lock)) {
+        site_number(node);
+        lock_release(&site_lock);
+    }
+}
+
 uint32_t site_number(struct site_node *node)
 {
-    struct site_node *last = node->module ? node : node->parent;
-    if (last && last->is_cached && !last->ledger_number)
+    struct site_node *last = site_stand_in(node);
+    if (last && last->is_cached && !last->ledger_number) {
         last->ledger_number = add_site(last);
+        publish_lesson(last);
+    }
     node->ledger_number = last && last->is_cached ? last->ledger_number : NO_ROOM;
     return number_or_zero(node->ledger_number);
 }
@@ -89,5 +128,5 @@ uint32_t site_number_at(struct frame frame)
 
 const struct site_node *site_of_number(uint32_t number)
 {
-    return known && number <= known->site_count ? known->sites[number] : NULL;
+    return known && number <= known->site_count ? known->sites[number].node : NULL;
 }

@@ -28,6 +28,7 @@ struct site_node {
     struct site_rules *_Atomic rules;
 
     _Atomic uint16_t cohort_bands; /* the learner's: see learn/lesson.h */
+    _Atomic uint8_t lesson;        /* for the ledger: see site_numbers.h */
 };
 
 /* Guards changes to the tree, and serialises calls to module.h and symbols.h. */

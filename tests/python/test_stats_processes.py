@@ -73,7 +73,7 @@ def test_a_live_file_gives_the_document_of_an_exit_report(shim, heap, tmp_path):
 
     def shape(value):
         if isinstance(value, list):
-            return shape(max(value, key=lambda item: len(json.dumps(item))))
+            return shape(max(value, key=lambda item: len(json.dumps(item)), default=None))
         return (
             {key: shape(item) for key, item in value.items()} if isinstance(value, dict) else None
         )

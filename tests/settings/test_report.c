@@ -26,6 +26,13 @@ static void prepare(const char *destination)
         {&fake_site, 1, 2, 12, 1536, 1500, MIB},
         {NULL, 0, 0, 1, 100, 90, 0},
     };
+    static const struct site_frames others[] = {{.id = 1}, {.id = 2}, {.id = 3}};
+    static const struct report_lesson lessons[] = {
+        {&others[0], LIFETIME_GROUPED, true},
+        {&others[1], LIFETIME_UNKNOWN, true},
+        {&others[2], LIFETIME_GROUPED, true},
+        {&fake_site, LIFETIME_GROUPED, false},
+    };
 
     setenv("MCXT_RULES", "bump fn=\"a b\"; slab lib=libxml* arena=xml; system exe=other", true);
     settings = settings_with("MCXT_STATS", destination);
@@ -37,6 +44,8 @@ static void prepare(const char *destination)
         .arena_count = COUNT_OF(arenas),
         .sites = holdings,
         .site_count = COUNT_OF(holdings),
+        .lessons = lessons,
+        .lesson_count = COUNT_OF(lessons),
         .is_complete = true,
         .kernel = {8 * MIB, 6 * MIB},
         .jemalloc_bytes = 2 * MIB,

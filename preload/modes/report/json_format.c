@@ -79,6 +79,19 @@ static void print_holdings(struct text_writer *out, const struct report_site *si
     text_print(out, "}");
 }
 
+static void print_lesson(struct text_writer *out, const struct report_lesson *learned)
+{
+    static const char *const names[LIFETIME_COUNT] = {
+        [LIFETIME_BRIEF] = "brief",     [LIFETIME_BURST] = "burst",     [LIFETIME_ALONE] = "alone",
+        [LIFETIME_GROUPED] = "grouped", [LIFETIME_LASTING] = "lasting",
+    };
+    text_print(out, "{");
+    print_string_or_null(out, "lifetime", names[learned->lifetime]);
+    text_print(out, ", \"in_cohort\": %s, ", boolean(learned->in_cohort));
+    print_site(out, learned->frames);
+    text_print(out, "}");
+}
+
 static void print_kernel(struct text_writer *out, struct kernel_figures kernel)
 {
     if (kernel.rss_bytes == 0)
@@ -166,6 +179,11 @@ void report_as_json(struct text_writer *out, const struct report *report, int pi
     for (size_t i = 0; i < report->site_count; i++) {
         start_item(out, i, 4);
         print_holdings(out, &report->sites[i]);
+    }
+    text_print(out, "],\n  \"learned\": [");
+    for (size_t i = 0; i < report->lesson_count; i++) {
+        start_item(out, i, 4);
+        print_lesson(out, &report->lessons[i]);
     }
     text_print(out, "]\n}\n");
 }

@@ -2,11 +2,12 @@
 #ifndef MCXT_REPORT_H
 #define MCXT_REPORT_H
 
+#include "learn/lifetimes.h"
 #include "modes/report/kernel.h"
 #include "place/settings.h"
 
 struct report_arena {
-    const char *name;        /* "common", a rule's arena=, or NULL for a site's own */
+    const char *name;        /* "common", "cohort", a rule's arena=, or NULL for a site's own */
     enum policy type;        /* aset, generation, slab or bump */
     const struct rule *rule; /* that chose it; NULL if the policy did */
     const struct site_frames *const *sites;
@@ -24,6 +25,13 @@ struct report_site {
     uint64_t samples, chunks, live_bytes, requested_bytes, pinned_bytes;
 };
 
+/* What has been learned of a site, whether or not it has anything live. */
+struct report_lesson {
+    const struct site_frames *frames;
+    enum lifetime lifetime;
+    bool in_cohort;
+};
+
 struct report_served {
     uint64_t calls;
     uint64_t bytes; /* as requested */
@@ -35,6 +43,8 @@ struct report {
     size_t arena_count;
     const struct report_site *sites;
     size_t site_count;
+    const struct report_lesson *lessons;
+    size_t lesson_count;
     bool is_complete;
     struct kernel_figures kernel;
     const bool *rule_matched;                  /* one for each of the settings' rules */

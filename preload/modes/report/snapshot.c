@@ -56,14 +56,20 @@ struct tables {
     struct tally tally;
     const struct arena *newest;
     size_t arena_count;
-    size_t member_room, member_count, frames_count, bytes;
+    size_t member_room, member_count, lesson_room, frames_count, bytes;
     struct arena_totals *totals;
     struct report_arena *arenas;
     struct report_site *sites;
+    struct report_lesson *lessons;
     struct site_frames *frames;
     const struct site_frames **members;
     bool *matched;
 };
+
+static bool says_anything(struct site_lesson learned)
+{
+    return learned.lifetime != LIFETIME_UNKNOWN || learned.in_cohort;
+}
 
 static bool map_tables(struct tables *tables)
 {
@@ -73,20 +79,25 @@ static bool map_tables(struct tables *tables)
     for (const struct arena *arena = tables->newest; arena; arena = arena->next)
         for (const struct arena_site *site = arena->sites; site; site = site->next)
             tables->member_room++;
+    for (uint32_t number = 1; site_of_number(number); number++)
+        tables->lesson_room += says_anything(site_lesson(site_of_number(number)));
     lock_release(&site_lock);
 
-    size_t frames = tables->member_room + sites;
+    size_t frames = tables->member_room + tables->lesson_room + sites;
+    size_t members = tables->member_room + tables->lesson_room;
     tables->bytes = arenas * (sizeof *tables->totals + TYPE_COUNT * sizeof *tables->arenas) +
                     sites * sizeof *tables->sites + frames * sizeof *tables->frames +
-                    tables->member_room * sizeof(void *) + tables->settings->rule_count;
+                    tables->lesson_room * sizeof *tables->lessons + members * sizeof(void *) +
+                    tables->settings->rule_count;
     tables->totals = os_map(tables->bytes);
     if (!tables->totals)
         return false;
     tables->arenas = (struct report_arena *)(tables->totals + arenas);
     tables->sites = (struct report_site *)(tables->arenas + arenas * TYPE_COUNT);
-    tables->frames = (struct site_frames *)(tables->sites + sites);
+    tables->lessons = (struct report_lesson *)(tables->sites + sites);
+    tables->frames = (struct site_frames *)(tables->lessons + tables->lesson_room);
     tables->members = (const struct site_frames **)(tables->frames + frames);
-    tables->matched = (bool *)(tables->members + tables->member_room);
+    tables->matched = (bool *)(tables->members + members);
     return true;
 }
 
@@ -124,13 +135,38 @@ static const struct site_frames *describe(struct tables *tables, const struct si
     return frames;
 }
 
+static void add_lessons(struct report *report, struct tables *tables)
+{
+    for (uint32_t number = 1; site_of_number(number) && report->lesson_count < tables->lesson_room;
+         number++) {
+        const struct site_node *node = site_of_number(number);
+        struct site_lesson learned = site_lesson(node);
+        if (says_anything(learned))
+            tables->lessons[report->lesson_count++] =
+                (struct report_lesson){describe(tables, node), learned.lifetime, learned.in_cohort};
+    }
+}
+
+/* The cohort keeps no list, since its sites come and go. */
+static void add_members(const struct report *report, struct tables *tables,
+                        const struct arena *arena)
+{
+    for (size_t i = 0; arena == cohort_arena && i < report->lesson_count; i++) {
+        if (report->lessons[i].in_cohort) {
+            tables->members[tables->member_count++] = report->lessons[i].frames;
+            tables->member_room++; /* which was mapped along with the lesson */
+        }
+    }
+    for (const struct arena_site *site = arena->sites;
+         site && tables->member_count < tables->member_room; site = site->next)
+        tables->members[tables->member_count++] = describe(tables, site->node);
+}
+
 /* An `auto` arena has a row for each type that it has used. */
 static void add_arena(struct report *report, struct tables *tables, const struct arena *arena)
 {
     size_t first_member = tables->member_count;
-    for (const struct arena_site *site = arena->sites;
-         site && tables->member_count < tables->member_room; site = site->next)
-        tables->members[tables->member_count++] = describe(tables, site->node);
+    add_members(report, tables, arena);
 
     struct arena_totals *totals = &tables->totals[arena->number];
     for (enum policy type = POLICY_ASET; type <= POLICY_BUMP; type++) {
@@ -179,6 +215,7 @@ static void fill_and_write(struct tables *tables, struct kernel_figures kernel)
         .settings = tables->settings,
         .arenas = tables->arenas,
         .sites = tables->sites,
+        .lessons = tables->lessons,
         .kernel = kernel,
         .rule_matched = tables->matched,
         .cached_bytes = pages_usage().cached_bytes,
@@ -191,6 +228,7 @@ static void fill_and_write(struct tables *tables, struct kernel_figures kernel)
         tables->matched[i] = placement_rule_matched(i);
 
     lock_acquire(&site_lock);
+    add_lessons(&report, tables);
     for (const struct arena *arena = tables->newest; arena; arena = arena->next)
         add_arena(&report, tables, arena);
     for (size_t i = 0; i < tables->tally.room; i++)

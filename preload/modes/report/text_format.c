@@ -103,6 +103,31 @@ static const struct report_arena *next_largest(const struct report *report,
     return next;
 }
 
+static void print_lessons_like(struct text_writer *out, const struct report *report,
+                               enum lifetime lifetime, bool in_cohort)
+{
+    static const char *const words[LIFETIME_COUNT] = {
+        [LIFETIME_UNKNOWN] = "",
+        [LIFETIME_BRIEF] = "dies soon",
+        [LIFETIME_BURST] = "dies with the burst",
+        [LIFETIME_ALONE] = "a few survive one by one",
+        [LIFETIME_GROUPED] = "a few survive in groups",
+        [LIFETIME_LASTING] = "lasts",
+    };
+    bool is_first = true;
+    for (size_t i = 0; i < report->lesson_count; i++) {
+        const struct report_lesson *learned = &report->lessons[i];
+        if (learned->lifetime != lifetime || learned->in_cohort != in_cohort)
+            continue;
+        if (is_first)
+            text_print(out, "\nlearned: %s%s%s\n", words[lifetime],
+                       lifetime != LIFETIME_UNKNOWN && in_cohort ? "; " : "",
+                       in_cohort ? "now side by side in the cohort" : "");
+        is_first = false;
+        print_site(out, learned->frames);
+    }
+}
+
 static void print_unmatched_rules(struct text_writer *out, const struct report *report)
 {
     bool is_first = true;
@@ -126,5 +151,9 @@ void report_as_text(struct text_writer *out, const struct report *report, int pi
     for (const struct report_arena *arena = next_largest(report, NULL); arena != NULL;
          arena = next_largest(report, arena))
         print_arena(out, arena);
+    for (enum lifetime lifetime = LIFETIME_UNKNOWN; lifetime < LIFETIME_COUNT; lifetime++) {
+        print_lessons_like(out, report, lifetime, true);
+        print_lessons_like(out, report, lifetime, false);
+    }
     print_unmatched_rules(out, report);
 }

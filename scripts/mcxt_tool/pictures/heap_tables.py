@@ -85,6 +85,8 @@ def _site_details(site: SiteRow) -> Markup:
         "summary", tag("code", shortened(site.name, NAME_CHARACTERS)), tag("small", callers)
     )
     facts = [f"{size_text(site.requested_bytes, site.is_estimate)} requested", *site.arenas]
+    if site.lesson.words:
+        facts.append(site.lesson.words)
     if site.is_estimate:
         facts.append(f"estimated from {site.samples:,} sample{'s' * (site.samples != 1)}")
     return tag(

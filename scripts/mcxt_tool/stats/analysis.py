@@ -9,8 +9,8 @@ from typing import Any
 from ..console import printable
 from . import breakdown
 from .document import Report, parse_report
-from .model import Analysis
-from .ranking import rank_sites
+from .model import Analysis, SiteRow
+from .ranking import empty_sites, rank_sites
 from .symbols import name_frames
 from .units import size_text
 
@@ -24,19 +24,23 @@ def analyse(documents: Sequence[Mapping[str, Any]], debug_dirs: Sequence[str] = 
     """Adds the documents together.  Raises CommandError for one that is damaged."""
     reports = [parse_report(document) for document in documents]
     rows = rank_sites(reports)
+    empty = empty_sites(reports, rows)
     running = [report.process.pid for report in reports if report.process.moment == "running"]
-    named, hints = name_frames({f for row in rows for f in row.frames}, debug_dirs, running)
+    frames = {frame for row in (*rows, *empty) for frame in row.frames}
+    named, hints = name_frames(frames, debug_dirs, running)
+
+    def with_names(row: SiteRow) -> SiteRow:
+        return replace(row, frames=tuple(each for frame in row.frames for each in named[frame]))
+
     analysis = Analysis(
         processes=tuple(report.process for report in reports),
         parts=breakdown.split_rss(reports),
         kernel_bytes=breakdown.kernel_bytes(reports),
         untouched_bytes=breakdown.untouched_bytes(reports),
-        sites=tuple(
-            replace(row, frames=tuple(each for frame in row.frames for each in named[frame]))
-            for row in rows
-        ),
+        sites=tuple(map(with_names, rows)),
         notes=(),
         hints=tuple(hints),
+        empty_sites=tuple(map(with_names, empty)),
     )
     return replace(analysis, notes=(*_notes(analysis, reports), *_stale_rules(reports)))
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from ..errors import CommandError
-from .model import Frame, Process
+from .model import Frame, Lesson, Process
 
 FORMAT = "mcxt-stats"
 VERSION = 1
 NUMBER_LIMIT = 1 << 64
+COHORT = ("cohort", "bump")  # an arena's name and type
 
 Document = dict[str, Any]
 
@@ -61,6 +62,7 @@ class Report:
     system_calls: int
     arenas: list[Arena]
     rules: dict[str, bool]  # whether each that is for this program has matched
+    lessons: dict[Site, Lesson]
 
 
 class _Object:
@@ -135,7 +137,16 @@ def parse_report(document: object, source: str = "the report") -> Report:
         root.child("served").child("system").number("calls"),
         arenas,
         {} if root.is_null("rules") else _rules(root.children("rules")),
+        {} if root.is_null("learned") else _lessons(root.children("learned")),
     )
+
+
+def _lessons(rows: list[_Object]) -> dict[Site, Lesson]:
+    return {
+        _site(row): Lesson(row.optional_text("lifetime"), row.flag("in_cohort"))
+        for row in rows
+        if not row.is_null("id")
+    }
 
 
 def _rules(rules: list[_Object]) -> dict[str, bool]:

@@ -14,6 +14,7 @@ from enum import IntEnum
 from typing import BinaryIO, NamedTuple
 
 from ..errors import CommandError
+from .model import LIFETIMES, Lesson
 
 MAGIC = b"mcxtlive"
 VERSION = 1
@@ -28,6 +29,7 @@ RECORD_LIMIT = 1 << 20  # far above any real record; it bounds what one read can
 HEADER = struct.Struct("<8sIIQIIIIQQ256s")
 RECORD = struct.Struct("<II")
 SITE = struct.Struct("<IIQ8Q")
+LESSON = struct.Struct("<B?")  # follows a site, except in older files
 PAIR = struct.Struct("<II")
 RULE = struct.Struct("<IBBBx")
 COUNTERS = struct.Struct("<17Q")
@@ -62,6 +64,7 @@ class Module(NamedTuple):
 class Site(NamedTuple):
     id: int
     frames: list[tuple[int, int]]  # the module's key in Ledger.modules, and the offset in it
+    lesson: Lesson
 
 
 class Arena(NamedTuple):
@@ -190,7 +193,7 @@ def _take_record(ledger: Ledger, kind: int, offset: int, body: bytes) -> None:
         case Kind.SITE:
             number, depth, site_id, *words = SITE.unpack_from(body)
             frames = list(zip(words[::2], words[1::2], strict=True))
-            ledger.sites[number] = Site(site_id, frames[:depth])
+            ledger.sites[number] = Site(site_id, frames[:depth], _lesson(body[SITE.size :]))
         case Kind.ARENA:
             number, rule = PAIR.unpack_from(body)
             ledger.arenas[number] = Arena(_strings(body[PAIR.size :], 1)[0], rule)
@@ -211,6 +214,11 @@ def _take_record(ledger: Ledger, kind: int, offset: int, body: bytes) -> None:
         case Kind.TILE:
             first_point, samples = TILE.unpack_from(body)
             ledger.tiles[first_point] = samples
+
+
+def _lesson(data: bytes) -> Lesson:
+    lifetime, in_cohort = LESSON.unpack_from(data) if data else (0, False)
+    return Lesson(dict(enumerate(LIFETIMES, 1)).get(lifetime), in_cohort)
 
 
 def _strings(data: bytes, count: int) -> list[str]:

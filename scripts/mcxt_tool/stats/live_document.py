@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .document import FORMAT, VERSION, Document, Kernel
+from .document import COHORT, FORMAT, VERSION, Document, Kernel
 from .ledger import FLAG_CHECK, FLAG_INCOMPLETE, POLICIES, Arena, Ledger, Module, Site
 from .tally import ArenaTally, Residency, tally_arenas, tally_jemalloc
 
@@ -66,13 +66,28 @@ def _document(ledger: Ledger, resident: Residency, jemalloc_bytes: int) -> Docum
             for index, (_, tally) in enumerate(tallies)
             for site_id, row in tally.sites.items()
         ],
+        "learned": [
+            {
+                **_site(ledger, site),
+                "lifetime": site.lesson.lifetime,
+                "in_cohort": site.lesson.in_cohort,
+            }
+            for site in _learned(ledger)
+        ],
     }
+
+
+def _learned(ledger: Ledger) -> list[Site]:
+    """Where a library has been loaded again, its newest record stands."""
+    return list({site.id: site for site in ledger.sites.values() if site.lesson.words}.values())
 
 
 def _arena(ledger: Ledger, number: int, kind: int, tally: ArenaTally) -> dict[str, Any]:
     # A span can name an arena whose record came after `used` was read.
     arena = ledger.arenas.get(number, Arena("", 0))
-    members = filter(None, map(ledger.sites.get, ledger.members.get(number, [])))
+    members = list(filter(None, map(ledger.sites.get, ledger.members.get(number, []))))
+    if (arena.name, POLICIES[kind]) == COHORT:
+        members += (site for site in _learned(ledger) if site.lesson.in_cohort)
     return {
         "name": arena.name or None,
         "type": POLICIES[kind],

@@ -5,6 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
+# As reports name them, in the order that live files number them from 1.
+LIFETIMES = {
+    "brief": "dies soon",
+    "burst": "dies with the burst",
+    "alone": "a few survive one by one",
+    "grouped": "a few survive in groups",
+    "lasting": "lasts",
+}
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -34,6 +43,20 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Lesson:
+    """What the shim has learned of a site."""
+
+    lifetime: str | None = None  # one of LIFETIMES, unless it is from a newer mcxt
+    in_cohort: bool = False
+
+    @property
+    def words(self) -> str:
+        """Empty if there is nothing to say."""
+        place = "now side by side in the cohort" if self.in_cohort else None
+        return "; ".join(filter(None, (LIFETIMES.get(self.lifetime or ""), place)))
+
+
+@dataclass(frozen=True)
 class SiteRow:
     """One call site, over all arenas and processes."""
 
@@ -47,6 +70,7 @@ class SiteRow:
     samples: int
     is_estimate: bool  # of chunks, live_bytes and requested_bytes
     rule: str | None  # as "slab site=5f0c2a9d81e4b736"
+    lesson: Lesson = Lesson()
 
     @property
     def name(self) -> str:
@@ -92,6 +116,7 @@ class Analysis:
     sites: tuple[SiteRow, ...]  # by pinned bytes, most first
     notes: tuple[str, ...]  # sentences that belong with the figures
     hints: tuple[str, ...]  # how to get better names
+    empty_sites: tuple[SiteRow, ...] = ()  # those with a lesson, and no bytes to be ranked by
 
     @property
     def total_bytes(self) -> int:

@@ -6,23 +6,48 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .document import Arena, Holding, Report, Site
-from .model import SiteRow
+from .document import COHORT, Arena, Holding, Report, Site
+from .model import Lesson, SiteRow
 
 # Where the samples explain less than half of an arena's free space, the rest is in blocks that
 # no sample fell in, and nothing says that the sampled sites are the ones to blame.
 LARGEST_SCALE = 2
 UNKNOWN_SITE = Site(None, ())
 
+# These hold chunks of sites that they do not list, so they are nobody's own.
+SHARED_ARENAS = ("common", "cohort")
+
 
 def rank_sites(reports: Sequence[Report]) -> list[SiteRow]:
     by_id: defaultdict[str | None, list[tuple[Arena, Holding]]] = defaultdict(list)
+    lessons: defaultdict[str | None, list[tuple[int, Lesson]]] = defaultdict(list)
     for report in reports:
+        held: Counter[str | None] = Counter()
         for arena in report.arenas:
             for holding in _share_out(arena):
                 by_id[holding.site.id].append((arena, holding))
-    rows = [_merge(holdings) for holdings in by_id.values()]
+                held[holding.site.id] += holding.live_bytes + holding.pinned_bytes
+        for site, lesson in report.lessons.items():
+            lessons[site.id].append((held[site.id], lesson))
+    rows = [_merge(pairs, _weightiest(lessons[site_id])) for site_id, pairs in by_id.items()]
     return sorted(rows, key=lambda row: (-row.pinned_bytes, -row.live_bytes, row.id or ""))
+
+
+def empty_sites(reports: Sequence[Report], ranked: Sequence[SiteRow]) -> list[SiteRow]:
+    """Those that something has been learned of, and that no ranking has."""
+    shown = {row.id for row in ranked if row.live_bytes or row.pinned_bytes}
+    rows = {
+        site.id: SiteRow(site.id, site.frames, (), 0, 0, 0, 0, 0, False, None, lesson)
+        for report in reports
+        for site, lesson in report.lessons.items()
+        if lesson.words and site.id not in shown
+    }
+    return sorted(rows.values(), key=lambda row: (row.lesson.words, row.id or ""))
+
+
+def _weightiest(lessons: Sequence[tuple[int, Lesson]]) -> Lesson:
+    """Processes learn apart, and may differ."""
+    return max(lessons, key=lambda pair: pair[0], default=(0, Lesson()))[1]
 
 
 def _share_out(arena: Arena) -> Iterator[Holding]:
@@ -37,13 +62,12 @@ def _share_out(arena: Arena) -> Iterator[Holding]:
         given += share
         yield replace(holding, pinned_bytes=share)
     if explained < arena.pinned_bytes:
-        # "common" takes chunks from sites that it does not list, so it is nobody's own.
-        is_own = len(arena.members) == 1 and arena.name != "common"
+        is_own = len(arena.members) == 1 and arena.name not in SHARED_ARENAS
         site = arena.members[0] if is_own else UNKNOWN_SITE
         yield Holding(site, 0, 0, 0, 0, arena.pinned_bytes - explained)
 
 
-def _merge(pairs: Sequence[tuple[Arena, Holding]]) -> SiteRow:
+def _merge(pairs: Sequence[tuple[Arena, Holding]], lesson: Lesson) -> SiteRow:
     holdings = [holding for _, holding in pairs]
     site = holdings[0].site
     places: Counter[tuple[str, str]] = Counter()
@@ -61,5 +85,14 @@ def _merge(pairs: Sequence[tuple[Arena, Holding]]) -> SiteRow:
         samples=sum(holding.samples for holding in holdings),
         # A holding of no chunks stands for survivors that every sample missed.
         is_estimate=any(holding.samples or not holding.chunks for holding in holdings),
-        rule=None if site.id is None else f"{arenas[0][1]} site={site.id}",
+        rule=_rule(site, arenas[0], lesson),
+        lesson=lesson,
     )
+
+
+def _rule(site: Site, arena: tuple[str, str], lesson: Lesson) -> str | None:
+    """Any rule would take a site out of the cohort, and so away from the rest of its groups."""
+    if site.id is None or lesson.in_cohort:
+        return None
+    # Other sites' chunks are there only in place of a slab's.
+    return f"{'slab' if arena == COHORT else arena[1]} site={site.id}"

@@ -25,6 +25,9 @@ def describe(analysis: Analysis, weights: Sequence[Weight], top: int | None) -> 
     for weight in weights:
         sites = sorted(filter(weight.of, analysis.sites), key=weight.of, reverse=True)
         sections.append(_ranking(f"Sites by {weight.value} bytes", sites, weight, top, size_text))
+    if top is None and analysis.empty_sites:
+        title = "Sites that hold nothing now"
+        sections.append(_ranking(title, analysis.empty_sites, Weight.LIVE, top, size_text))
     return _join([*sections, _notes(analysis.notes)])
 
 
@@ -128,8 +131,11 @@ def _site(site: SiteRow, size: SizeText) -> Iterator[str]:
         if frame.name != frame.location:
             line += "  " + styled(frame.location + ", inlined" * frame.is_inlined, Style.DIM)
         yield line
-    arenas = f"arena: {', '.join(site.arenas)}"
-    yield SITE_INDENT + printable(f"rule: {site.rule}   {arenas}" if site.rule else arenas)
+    if site.lesson.words:
+        yield f"{SITE_INDENT}learned: {site.lesson.words}"
+    if site.arenas:
+        arenas = f"arena: {', '.join(site.arenas)}"
+        yield SITE_INDENT + printable(f"rule: {site.rule}   {arenas}" if site.rule else arenas)
 
 
 def _notes(notes: Iterable[str]) -> Iterator[str]:
