@@ -66,6 +66,7 @@ static void start_burst(ptrdiff_t live)
 {
     unsurveyed_below = drop.has_lull ? 0 : level.top;
     survey_clear();
+    lesson_start_burst();
     level.top = level.low = live;
     drop = (struct drop){0};
 }

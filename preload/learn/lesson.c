@@ -22,7 +22,19 @@
 #define LEAST_GAIN_BYTES MIB
 #define LEAST_GAIN_OF_TOP 0.01F
 
+/* After a wrong lesson none is drawn for two bursts, and for twice as many after the next. */
+#define MOST_MISTAKES 6
+
 struct lesson lesson;
+
+static struct {
+    enum outcome {
+        UNTESTED,
+        RIGHT,
+        WRONG
+    } outcome; /* of the cohort, in the latest drop */
+    unsigned mistakes, bursts_to_rest;
+} record;
 
 static uint32_t kinds_in_band[SIZE_BANDS]; /* of the cohort */
 
@@ -40,6 +52,7 @@ struct members {
     size_t pinned_bytes; /* on a slab's page that is still resident */
     size_t passed_bytes; /* that died before the top */
     size_t cohort_bytes; /* of kinds that were in the cohort during the burst */
+    size_t stray_bytes;  /* of any other such kind, that survived */
     size_t pairs, edges; /* of neighbours, and those of which just one survived */
 };
 
@@ -79,8 +92,10 @@ static void count_members(const struct verdicts *verdicts, const struct survey_r
         const struct witness *sample = &row->samples[i];
         const struct kind *kind = &survey_kinds()[sample->kind];
         members->all_bytes += kind->size;
-        if (verdicts->lifetimes[sample->kind] != LIFETIME_GROUPED)
+        if (verdicts->lifetimes[sample->kind] != LIFETIME_GROUPED) {
+            members->stray_bytes += kind->was_in_cohort && sample->survived ? kind->size : 0;
             continue;
+        }
         bool is_pinned =
             sample->survived || SHARED_LOAD(address_map_tag(row->chunks[i])->size_class);
         members->count++;
@@ -115,10 +130,19 @@ static float pinned_share_in_cohort(const struct members *members)
            (1 - survival) * (1 - has_no_run);
 }
 
+static enum outcome outcome_of(const struct verdicts *verdicts, const struct members *members)
+{
+    if (verdicts->surviving_rows < LEAST_SURVIVING_ROWS)
+        return UNTESTED;
+    if (members->stray_bytes > members->surviving_bytes)
+        return WRONG;
+    return members->cohort_bytes > members->bytes / 2 ? RIGHT : UNTESTED;
+}
+
 /* What slabs would pin cannot be seen once the members have left them, so a cohort stays. */
 static bool is_worth_a_cohort(const struct members *members, size_t top_bytes)
 {
-    if (members->surviving_rows < LEAST_SURVIVING_ROWS)
+    if (members->surviving_rows < LEAST_SURVIVING_ROWS || record.bursts_to_rest > 0)
         return false;
     if (members->cohort_bytes > members->bytes / 2)
         return true;
@@ -209,8 +233,23 @@ void lesson_draw(size_t top_bytes)
     struct survey_row row;
     for (size_t index = 0; survey_read(index, &row); index++)
         count_members(verdicts, &row, &members);
+    record.outcome = outcome_of(verdicts, &members);
     teach(verdicts, is_worth_a_cohort(&members, top_bytes));
     if (ledger)
         report_sites(verdicts);
     os_unmap(verdicts, sizeof *verdicts);
+}
+
+/* Where two kinds of burst take turns at the same sites, each lesson would be wrong for the next.
+ */
+void lesson_start_burst(void)
+{
+    record.bursts_to_rest -= record.bursts_to_rest > 0;
+    if (record.outcome == WRONG) {
+        record.mistakes += record.mistakes < MOST_MISTAKES;
+        record.bursts_to_rest = 1U << record.mistakes;
+    } else if (record.outcome == RIGHT) {
+        record.mistakes -= record.mistakes > 0;
+    }
+    record.outcome = UNTESTED;
 }

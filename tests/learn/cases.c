@@ -239,6 +239,18 @@ CASE(a_lesson_that_has_become_wrong_is_unlearned, AUTO)
            mended / KIB);
 }
 
+CASE(two_kinds_of_burst_in_turn_do_not_mislead_it_each_time, AUTO)
+{
+    unsigned misled = 0;
+    for (int turn = 0; turn < 4; turn++) {
+        burst(in_groups);
+        grow();
+        misled += percent_side_by_side(5) > 60;
+        drop(by_site);
+    }
+    expect(misled == 2, "%u times in four", misled);
+}
+
 CASE(another_kind_of_burst_fills_the_holes_of_the_cohort, AUTO)
 {
     static void *chunks[BURST_BYTES / 2 / 208];
