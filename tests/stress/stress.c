@@ -1,8 +1,9 @@
 /*
- * Usage: stress SECONDS SEED
+ * Usage: stress SECONDS SEED [cohort]
  *
  * Threads come and go, work on batches of allocations, pass them to each other, and fork.
  * The seed fixes each thread's choices; how the threads interleave is left to chance.
+ * With `cohort`, the phase of cohort.c takes that time, and the rest has a second on its heap.
  */
 #include <malloc.h>
 #include <pthread.h>
@@ -10,6 +11,7 @@
 #include <time.h>
 
 #include "batch.h"
+#include "cohort.h"
 
 #define WORKERS 8
 #define SHELVES 4
@@ -18,9 +20,6 @@
 
 /* What libc may have for itself at the end. */
 #define MAX_LEFT (1 * MIB)
-
-/* SIGALRM ends a process that is this late, which must be a deadlock. */
-#define PATIENCE_SECONDS 120
 
 /* One thread after another fills each of these places, and takes over its batches. */
 struct worker {
@@ -158,10 +157,16 @@ static void prepare(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 3, "usage: stress SECONDS SEED");
+    REQUIRE(argc == 3 || (argc == 4 && strcmp(argv[3], "cohort") == 0),
+            "usage: stress SECONDS SEED [cohort]");
     unsigned seconds = (unsigned)strtoul(argv[1], NULL, 10);
     alarm(seconds + PATIENCE_SECONDS);
-    prepare(strtoull(argv[2], NULL, 10));
+    uint64_t seed = strtoull(argv[2], NULL, 10);
+    if (argc == 4) {
+        cohort_run(seconds, seed);
+        seconds = 1;
+    }
+    prepare(seed);
     for (size_t i = 0; i < WORKERS; i++)
         REQUIRE(pthread_create(&workers[i].supervisor, NULL, supervise, &workers[i]) == 0,
                 "cannot start a thread");

@@ -13,12 +13,17 @@ trap 'rm -rf "$report" "$live"' EXIT
 
 settings=(MCXT_POLICY={auto,auto,auto,jemalloc,system} "${types[@]/#/MCXT_POLICY=}"
     "$mixed_rules" MCXT_CHECK=1 "MCXT_STATS=$report" "MCXT_LIVE=$live" "${page_settings[@]}")
-runs=$((2 * ${#settings[@]}))
+cohort_settings=(MCXT_POLICY=auto "MCXT_LIVE=$live" MCXT_BACKGROUND=1)
+runs=$((2 * (${#settings[@]} + ${#cohort_settings[@]})))
 each=$(((${1:-12} + runs - 1) / runs))
 seed=${2:-1}
 for setting in "${settings[@]}"; do
     under_shim "$setting" stress "$each" $((seed++))
     under_debug_shim "$setting" stress "$each" $((seed++))
+done
+for setting in "${cohort_settings[@]}"; do
+    under_shim "$setting" stress "$each" $((seed++)) cohort
+    under_debug_shim "$setting" stress "$each" $((seed++)) cohort
 done
 MCXT_LIVE=$live under_shim "$mixed_rules" stress 1 $((seed++))
 MCXT_BACKGROUND=1 MCXT_HUGE_PAGES=1 under_debug_shim MCXT_DECAY=0 stress 1 $((seed++))
