@@ -13,6 +13,7 @@
 #include "api/process.h"
 #include "api/release.h"
 #include "api/resize.h"
+#include "pages/page_tag.h"
 #include "site/site_tree.h"
 
 MCXT_FAST void *allocate_at(size_t size, struct frame frame)
@@ -106,10 +107,9 @@ MCXT_EXPORT void *pvalloc(size_t size)
 /* Some programs ask after every malloc and before every free.  Like glibc's, it checks little. */
 MCXT_EXPORT size_t malloc_usable_size(void *pointer)
 {
-    const struct page_tag *tag = address_map_tag(pointer);
-    size_t size_class = tag ? SHARED_LOAD(tag->size_class) : 0;
+    unsigned size_class = page_size_class(pointer);
     if (likely(size_class && !(process_modes() & MODE_CHECK)))
-        return class_size((unsigned)size_class);
+        return class_size(size_class);
     return shim_usable_size(pointer);
 }
 

@@ -96,27 +96,31 @@ static MCXT_SLOW void free_chunk_in_full(void *chunk)
         defer(chunk);
 }
 
-static MCXT_SLOW void free_near_sample(void *chunk)
+/* `word` is the span's, and packed.  False if the chunk must go the whole way. */
+MCXT_FAST bool free_packed_to_cache(const struct span *span, uint64_t word, void *chunk)
+{
+    struct chunk_info info = block_inspect_as(span, word, chunk);
+    return info.state == CHUNK_IS_LIVE && info.usable <= SMALL_MAX && !has_freed_mark(chunk) &&
+           free_to_cache((struct bin_key){NULL, size_bin_of(info.usable)}, chunk, info.usable);
+}
+
+/* Only a slab that no rule has chosen tags its pages, so its chunks go to the mixed bins. */
+static MCXT_SLOW void free_near_sample(const struct span *span, void *chunk)
 {
     learner_note_free(chunk);
-    if (cache_put_tagged(own_cache, chunk, (uint8_t)~PHASE_SPOILED))
-        heap_count_frees(own_cache, 1);
-    else
+    uint64_t word = span_word(span);
+    if (word_method(word) != METHOD_SLAB || !page_size_class(chunk) ||
+        !free_packed_to_cache(span, word, chunk))
         free_chunk_in_full(chunk);
 }
 
 /* This and the next are short cuts for hits, which save a third of their instructions. */
 static MCXT_SLOW void free_unless_medium(const struct span *span, void *chunk)
 {
-    struct chunk_info info = {.state = CHUNK_IS_INVALID};
-    if (unlikely(span && survey_may_have(chunk))) {
-        free_near_sample(chunk);
-        return;
-    }
-    if (span && span_word(span) == BUMP_WORD && !process.has_rules)
-        info = block_inspect_as(span, BUMP_WORD, chunk);
-    if (info.state != CHUNK_IS_LIVE || info.usable > SMALL_MAX || has_freed_mark(chunk) ||
-        !free_to_cache((struct bin_key){NULL, size_bin_of(info.usable)}, chunk, info.usable))
+    if (unlikely(span && survey_may_have(chunk)))
+        free_near_sample(span, chunk);
+    else if (!span || span_word(span) != BUMP_WORD || process.has_rules ||
+             !free_packed_to_cache(span, BUMP_WORD, chunk))
         free_chunk_in_full(chunk);
 }
 

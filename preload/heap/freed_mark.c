@@ -1,17 +1,11 @@
 #include "heap/freed_mark.h"
 
 #include "heap/size_class.h"
+#include "pages/page_tag.h"
 
 _Static_assert(SMALL_MAX / PHASE_UNIT <= UINT8_MAX, "a phase fits in a tag");
 
 uint64_t freed_mark_secret;
-
-static void set_tag(const char *page, size_t size_class, size_t phase)
-{
-    struct page_tag *tag = address_map_tag(page);
-    SHARED_STORE(tag->phase, (uint8_t)(phase / PHASE_UNIT));
-    SHARED_STORE(tag->size_class, (uint8_t)size_class);
-}
 
 /* The end of the last chunk counts as one, since the tag would let it pass for a chunk. */
 static char *first_chunk_in(const struct span *span, uint32_t offset)
@@ -27,14 +21,14 @@ static void tag_page(const struct span *span, uint32_t offset)
     uint64_t secret = freed_mark_secret;
     for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
         set_freed_mark_with(chunk, secret);
-    set_tag(page, small_class(stride), stride - (uintptr_t)span->start % stride);
+    page_tag_set(page, span, (unsigned)small_class(stride));
 }
 
 static void untag_page(const struct span *span, uint32_t offset, bool has_live_chunks)
 {
     uint32_t stride = word_value(span->word);
     char *page = span->start + offset;
-    SHARED_STORE(address_map_tag(page)->size_class, 0);
+    page_tag_clear(page);
     for (char *chunk = first_chunk_in(span, offset); chunk < page + BLOCK_UNIT; chunk += stride)
         if (!has_live_chunks ||
             slab_inspect(span_block(span), span->word, (uint32_t)(chunk - span->start)).state !=

@@ -188,27 +188,21 @@ MCXT_FAST size_t cache_small_size(const struct thread_cache *cache, const void *
                : 0;
 }
 
-/* False, with nothing changed, on a miss or if the pointer is suspect. */
-MCXT_FAST bool cache_put_tagged(struct thread_cache *cache, void *pointer, uint8_t phase_mask)
+/* The inline free.  False, with nothing changed, on a miss or if the pointer is suspect. */
+MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
 {
     const struct map_leaf *leaf = address_map_leaf(pointer);
     if (unlikely(!leaf))
         return false;
     const struct page_tag *tag = &leaf->tags[address_map_index(pointer)];
     struct bin *bin = &cache->small[TAG_LOAD(tag->size_class)];
-    if (unlikely(bin_is_full(bin) || !bin_accepts(bin, pointer, TAG_LOAD(tag->phase) & phase_mask)))
+    if (unlikely(bin_is_full(bin) || !bin_accepts(bin, pointer, TAG_LOAD(tag->phase))))
         return false;
     uintptr_t *top = bin->top;
     set_freed_mark(pointer);
     *top = (uintptr_t)pointer;
     bin->top = top + 1;
     return true;
-}
-
-/* The inline free. */
-MCXT_FAST bool cache_put_small(struct thread_cache *cache, void *pointer)
-{
-    return cache_put_tagged(cache, pointer, UINT8_MAX);
 }
 
 /* After the thread has emptied pages: the load may be ending, with few calls still to come. */

@@ -3,6 +3,7 @@
 #include "heap/freed_mark.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
+#include "pages/page_tag.h"
 
 struct visitor {
     void (*visit)(const struct span *, void *);
@@ -32,8 +33,7 @@ static void verify_page(const struct span *span, uint32_t page)
     const char *start = span->start + (size_t)page * BLOCK_UNIT;
     bool is_tagged = page < 16 && span->tagged_pages >> page & 1;
     MCXT_ASSERT(address_map_get(start) == span);
-    MCXT_ASSERT(address_map_tag(start)->size_class ==
-                (is_tagged ? span_shard(span)->size_class : 0));
+    MCXT_ASSERT(page_size_class(start) == (is_tagged ? span_shard(span)->size_class : 0));
     MCXT_ASSERT(!is_tagged || !(residency_absent(span) >> page & 1));
     for (const char *chunk = start; is_tagged && chunk < start + BLOCK_UNIT;
          chunk += CHUNK_ALIGNMENT)

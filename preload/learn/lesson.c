@@ -96,8 +96,7 @@ static void count_members(const struct verdicts *verdicts, const struct survey_r
             members->stray_bytes += kind->was_in_cohort && sample->survived ? kind->size : 0;
             continue;
         }
-        bool is_pinned =
-            sample->survived || SHARED_LOAD(address_map_tag(row->chunks[i])->size_class);
+        bool is_pinned = sample->survived || page_size_class(row->chunks[i]);
         members->count++;
         members->bytes += kind->size;
         members->surviving_bytes += sample->survived ? kind->size : 0;

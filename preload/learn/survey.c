@@ -71,16 +71,11 @@ static uint64_t *first_live_on_page(const char *address)
     return sample;
 }
 
-static void mend_tag(const char *chunk)
-{
-    __atomic_fetch_and(&address_map_tag(chunk)->phase, ~PHASE_SPOILED, __ATOMIC_RELAXED);
-}
-
 static void stop_watching(const char *chunk)
 {
     SHARED_STORE(*place_of(tables, chunk), 0);
     if (!first_live_on_page(chunk))
-        mend_tag(chunk);
+        page_tag_mend(chunk);
 }
 
 static void forget(uint64_t *sample)
@@ -178,7 +173,7 @@ bool survey_add(uint32_t number, void *chunk, struct kind wanted)
     kind->samples++;
     SHARED_STORE(*sample, (uintptr_t)chunk | (uint64_t)(kind - in->kinds) << SAMPLE_KIND_SHIFT);
     SHARED_STORE(*place_of(in, chunk), (uint16_t)(sample - in->samples + 1));
-    __atomic_fetch_or(&address_map_tag(chunk)->phase, PHASE_SPOILED, __ATOMIC_RELAXED);
+    page_tag_spoil(chunk);
     return true;
 }
 
@@ -209,7 +204,7 @@ void survey_clear(void)
     struct tables *in = tables;
     for (size_t i = 0; has_rows && i < (size_t)SURVEY_ROWS * ROW_LENGTH; i++)
         if (in->samples[i] && !(in->samples[i] & SAMPLE_DEAD))
-            mend_tag(chunk_of(in->samples[i]));
+            page_tag_mend(chunk_of(in->samples[i]));
     if (has_rows && !os_discard(in, align_up(sizeof *in, os_page_size())))
         memset(in, 0, sizeof *in);
     thinnings = next_row = 0;

@@ -10,7 +10,7 @@
 
 #include "base/lock.h"
 #include "learn/lifetimes.h"
-#include "pages/address_map.h"
+#include "pages/page_tag.h"
 #include "site/site_tree.h"
 
 /* With one group in twenty surviving, 25 to 50 of the rows have survivors. */
@@ -40,8 +40,7 @@ bool survey_add(uint32_t row, void *chunk, struct kind kind);
 /* Both are for a chunk that the caller holds. */
 MCXT_FAST bool survey_may_have(const void *chunk)
 {
-    const struct page_tag *tag = address_map_tag(chunk);
-    return tag && SHARED_LOAD(tag->phase) & PHASE_SPOILED;
+    return page_is_spoiled(chunk);
 }
 
 bool survey_has(const void *chunk);

@@ -23,14 +23,11 @@
  * covers 128 KiB, so on a large heap they stay in the processor's cache where the spans do not.
  */
 struct page_tag {
-    uint8_t size_class; /* 0 if a free must look at the span */
-    uint8_t phase;      /* a chunk's address plus this many PHASE_UNITs is a multiple of its size */
+    _Alignas(2) uint8_t size_class; /* 0 if a free must look at the span */
+    uint8_t phase; /* a chunk's address plus this many PHASE_UNITs is a multiple of its size */
 };
 
 #define PHASE_UNIT 8
-
-/* A true phase is even.  With this bit no chunk fits it, and so each free on the page is seen. */
-#define PHASE_SPOILED 1
 
 /*
  * For the inline paths, where GCC spends an instruction more on an atomic byte.  A live chunk's tag

@@ -11,6 +11,7 @@ shim_sources += \
 	preload/pages/meta.c preload/pages/meta.h \
 	preload/pages/page_cache.c preload/pages/page_cache.h \
 	preload/pages/page_heap.c preload/pages/page_heap.h \
+	preload/pages/page_tag.h \
 	preload/pages/runs.c preload/pages/runs.h \
 	preload/pages/span.h \
 	preload/pages/standalone.c preload/pages/standalone.h

@@ -339,3 +339,20 @@ CASE(misuse_is_caught_in_the_cohort_and_in_blocks_that_it_took_over, AUTO)
     expect(aborts(unseen_free, records[RECORDS - 1].parts[PARTS - 1] + part_sizes[PARTS - 1]),
            "what follows the newest chunk");
 }
+
+static void resize_a_little(void *pointer)
+{
+    require(realloc(pointer, 40) != NULL);
+}
+
+/* Nobody knows which pages have samples, so one pointer into each of many pages is tried. */
+CASE(a_misaligned_pointer_is_caught_on_a_page_with_a_sample, AUTO)
+{
+    grow();
+    for (size_t i = RECORDS / 2; i < RECORDS / 2 + 2000; i += 20) {
+        char *before = records[i].parts[PARTS - 1] - sizeof(size_t);
+        unseen_free(records[i + 1].parts[PARTS - 1]); /* so that the bin has room */
+        expect(aborts(unseen_free, before), "free, in record %zu", i);
+        expect(aborts(resize_a_little, before), "realloc, in record %zu", i);
+    }
+}

@@ -8,6 +8,7 @@
 #include "heap/thread_cache.h"
 #include "modes/record/recorder.h"
 #include "modes/watch/samples.h"
+#include "pages/page_tag.h"
 
 /* `size` is what the program asked for.  The frame comes apart so that it stays in registers. */
 void watch_note_any(void *chunk, size_t size, uintptr_t pc, uintptr_t sp, uintptr_t fp);
@@ -22,8 +23,7 @@ void watch_forget_for_resize(void *chunk);
 /* The size of a small slab's chunk that is no sample, which is most of them; or else 0. */
 MCXT_FAST size_t unsampled_small_size(const void *chunk)
 {
-    const struct page_tag *tag = address_map_tag(chunk);
-    size_t size = tag ? SHARED_LOAD(tag->size_class) * (size_t)CHUNK_ALIGNMENT : 0;
+    size_t size = page_size_class(chunk) * (size_t)CHUNK_ALIGNMENT;
     return covers_point(chunk, size) ? 0 : size;
 }
 
