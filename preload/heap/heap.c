@@ -203,9 +203,10 @@ MCXT_FAST struct thread_cache *enter(void)
     return likely(gate_enter()) ? suspend_cache() : NULL;
 }
 
+/* Only a cache's destructor reports what is left, so a thread with none reports every call. */
 MCXT_FAST void leave(struct thread_cache *cache)
 {
-    if (unlikely(learner_thread.unreported <= -LEARNER_STEP))
+    if (unlikely(learner_thread.unreported <= -LEARNER_STEP || cache == &no_cache))
         learner_report();
     resume_cache(cache);
     gate_leave();
@@ -346,6 +347,8 @@ bool heap_resize(struct span *span, void *chunk, size_t size)
         !gate_enter())
         return false;
     bool is_resized = flush_resize(span, chunk, size);
+    if (unlikely(own_cache == &no_cache))
+        learner_report();
     gate_leave();
     return is_resized;
 }

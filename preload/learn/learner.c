@@ -107,12 +107,12 @@ bool learner_report(void)
 {
     ptrdiff_t change = learner_thread.unreported;
     learner_thread.unreported = 0;
-    if (!is_started)
+    if (!is_started || change == 0)
         return false;
     ptrdiff_t live = atomic_fetch_add_explicit(&level.live, change, memory_order_relaxed) + change;
     if (change < 0)
         note_fall(live);
-    if (change <= 0 || live <= level.high)
+    if (change < 0 || live <= level.high)
         return false;
     atomic_store_explicit(&level.high, live, memory_order_relaxed);
     if (is_news(live) && lock_try(&survey_lock)) {

@@ -356,3 +356,17 @@ CASE(a_misaligned_pointer_is_caught_on_a_page_with_a_sample, AUTO)
         expect(aborts(resize_a_little, before), "realloc, in record %zu", i);
     }
 }
+
+static void *free_argument(void *chunk)
+{
+    free(chunk);
+    return NULL;
+}
+
+/* Each thread frees less than it would report, and together they free more than a burst. */
+CASE(brief_threads_do_not_blind_the_learner, AUTO)
+{
+    for (size_t freed = 0; freed < 2 * BURST_BYTES; freed += 15 * KIB)
+        join(spawn(free_argument, malloc(15 * KIB)));
+    burst_twice();
+}

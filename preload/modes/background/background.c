@@ -8,6 +8,7 @@
 
 #include "heap/heap.h"
 #include "heap/purge.h"
+#include "learn/learner.h"
 #include "pages/page_cache.h"
 #include "site/exports.h"
 #include "site/loader.h"
@@ -52,6 +53,7 @@ static bool do_round(void)
     if (!gate_enter_within(0))
         return false;
     bool is_done = parking_empty_quiet_caches(QUIET_ROUNDS);
+    learner_report();
     heap_do_timed_work(os_milliseconds());
     gate_leave();
     return is_done && page_cache_waiting_bytes() == 0 && !purge_is_pending();
