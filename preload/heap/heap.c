@@ -7,6 +7,7 @@
 #include "heap/budget.h"
 #include "heap/context_types.h"
 #include "heap/flush.h"
+#include "heap/lender.h"
 #include "heap/parking.h"
 #include "heap/purge.h"
 #include "heap/walk.h"
@@ -375,7 +376,7 @@ bool heap_trim(void)
 /* What was in the other threads' caches stays live for good. */
 void heap_after_fork(void)
 {
-    refill_after_fork();
+    lender_after_fork();
     budget_after_fork(parked_cache ? parked_cache : own_cache);
     parking_after_fork();
 }

@@ -7,11 +7,13 @@ shim_sources += \
 	preload/heap/budget.c preload/heap/budget.h \
 	preload/heap/call_cache.c preload/heap/call_cache.h \
 	preload/heap/clear.c preload/heap/clear.h \
+	preload/heap/cohort.c preload/heap/cohort.h \
 	preload/heap/context_types.h \
 	preload/heap/flush.c preload/heap/flush.h \
 	preload/heap/freed_mark.c preload/heap/freed_mark.h \
 	preload/heap/heap.c preload/heap/heap.h \
 	preload/heap/large.c preload/heap/large.h \
+	preload/heap/lender.c preload/heap/lender.h \
 	preload/heap/misuse.c \
 	preload/heap/parking.c preload/heap/parking.h \
 	preload/heap/policy.h \

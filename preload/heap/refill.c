@@ -2,35 +2,19 @@
  * Room is looked for in this order: the shard's current block, its other blocks, a block of a
  * sibling, a block of another site's arena, and last a new block.  So a hole is there for any
  * thread and, rather than raise the peak, for any site.  Small slabs and the cohort, which is a
- * bump, use each other's holes too.
+ * bump, use each other's holes too: see cohort.h.
  */
 #include "heap/refill.h"
 
-#include "heap/context_types.h"
+#include "heap/cohort.h"
 #include "heap/freed_mark.h"
+#include "heap/lender.h"
 #include "heap/purge.h"
 #include "heap/residency.h"
 #include "learn/learner.h"
-#include "pages/meta.h"
 
 /* A class with more busy sites than this has no holes that are worth the search. */
 #define LENDERS_ASKED 64
-
-/* The same for the cohort, which can use the blocks of every class. */
-#define SLABS_ASKED 1024
-
-/* The cohort keeps its holes to itself while it takes a fifth of what the small sizes grow by. */
-#define CLAIM_PER_BYTE 4
-#define MOST_CLAIM MIB
-
-static _Atomic size_t cohort_claim;
-
-static uint32_t fork_count;
-
-void refill_after_fork(void)
-{
-    fork_count++;
-}
 
 /* The block that it replaces is filed by block_settle(), unless that releases it. */
 static void switch_block(struct shard *shard, struct block *block)
@@ -42,52 +26,17 @@ static void switch_block(struct shard *shard, struct block *block)
         block_settle(shard, block_span(retired));
 }
 
-/*
- * A child that filled the holes in its parent's blocks would copy every page that has one.  So it
- * takes them all for full, until its own frees, which copy pages anyway, have them filed again.
- */
-static void close_inherited_blocks(struct shard *shard)
-{
-    shard->fork_count = fork_count;
-    context_switch_block(&shard->context, NULL);
-    context_close_blocks(&shard->context);
-}
-
-static bool has_listed_room(struct shard *shard)
-{
-    for (unsigned list = LIST_FULL + 1; list < context_methods(&shard->context)->list_count; list++)
-        if (context_lists(&shard->context)[list])
-            return true;
-    return false;
-}
-
-static bool enter_lender(struct shard *lender)
-{
-    if (!atomic_load_explicit(&lender->has_room, memory_order_relaxed) || !shard_try_second(lender))
-        return false;
-    if (lender->fork_count != fork_count)
-        close_inherited_blocks(lender);
-    return true;
-}
-
-static void leave_lender(struct shard *lender)
-{
-    if (!has_listed_room(lender))
-        atomic_store_explicit(&lender->has_room, false, memory_order_relaxed);
-    shard_unlock_second(lender);
-}
-
 static struct block *borrow(struct shard *shard, struct shard *lender, const struct batch *batch,
                             bool must_be_sparse)
 {
-    if (!enter_lender(lender))
+    if (!lender_enter(lender))
         return NULL;
     const struct context_methods *methods = context_methods(&lender->context);
     struct block *block = (must_be_sparse ? methods->find_sparse_block : methods->find_block)(
         &lender->context, batch->size, batch->alignment);
     if (block)
         block_hand_over(block_span(block), lender, shard);
-    leave_lender(lender);
+    lender_leave(lender);
     return block;
 }
 
@@ -122,57 +71,6 @@ static struct block *borrow_from_other_arenas(struct shard *shard, const struct 
     return block;
 }
 
-/* Gives the cohort's shard a block of a small slab that is at least half free. */
-static struct block *convert(struct shard *shard, struct shard *lender, uint64_t *marks)
-{
-    size_t size = class_size(lender->size_class);
-    if (!lender->tags_pages || size < BUMP_MIN_PACKED || !enter_lender(lender))
-        return NULL;
-    struct mcxt_context *slab = &lender->context;
-    struct block *block = context_methods(slab)->find_sparse_block(slab, size, CHUNK_ALIGNMENT);
-    if (block) {
-        struct span *span = block_span(block);
-        freed_marks_untag_live_block(span);
-        bump_convert(block, span->word, marks);
-        span_set_word(span, BUMP_WORD);
-        block_hand_over(span, lender, shard);
-    }
-    leave_lender(lender);
-    return block;
-}
-
-/* Each search goes on from where the last one ended. */
-static struct block *convert_any(struct shard *shard, uint64_t *marks)
-{
-    static _Atomic size_t next_lender;
-    size_t count = shard_count(), number = next_lender % count;
-    struct block *block = convert(shard, shard_at(number), marks);
-    for (size_t asked = 1; !block && asked < min_size(count, SLABS_ASKED); asked++) {
-        number = (number + 1) % count;
-        block = convert(shard, shard_at(number), marks);
-    }
-    atomic_store_explicit(&next_lender, number, memory_order_relaxed);
-    return block;
-}
-
-/*
- * The cohort moves into the blocks that its members had in the last burst.  Otherwise the peak
- * would rise by all that their survivors pin.  Drops the lock.
- */
-static struct block *take_over_slab_block(struct shard *shard)
-{
-    shard_unlock(shard);
-    uint64_t *marks = meta_alloc(bump_marks_size(context_types[POLICY_SLAB].max_block));
-    shard_lock(shard);
-    struct block *block = marks ? convert_any(shard, marks) : NULL;
-    if (marks && !block) {
-        shard_unlock(shard);
-        meta_free(marks);
-        shard_lock(shard);
-    }
-    return block;
-}
-
 /* May drop the lock.  `is_new` is NULL if the heap may not grow. */
 static struct block *find_room(struct shard *shard, const struct refill *refill, bool *is_new)
 {
@@ -185,7 +83,7 @@ static struct block *find_room(struct shard *shard, const struct refill *refill,
     if (!block && arena_lends(shard->arena))
         block = borrow_from_other_arenas(shard, refill);
     if (!block && is_new && shard->arena == cohort_arena)
-        block = take_over_slab_block(shard);
+        block = cohort_take_over_block(shard);
     if (block || !is_new)
         return block;
     *is_new = true;
@@ -234,8 +132,7 @@ static void take_from_shard(struct refill *refill, bool may_grow)
     struct batch *batch = &refill->batch;
     struct shard *shard = refill->shard = shard_lock_any(refill->shard);
     bool has_new_block = false;
-    if (unlikely(shard->fork_count != fork_count))
-        close_inherited_blocks(shard);
+    lender_close_inherited_blocks(shard);
     batch->follows_another_thread = shard->last_thread != gate_thread_number();
     shard->last_thread = gate_thread_number();
 
@@ -253,14 +150,6 @@ static void take_from_shard(struct refill *refill, bool may_grow)
     shard_unlock(shard);
     if (has_new_block)
         purge_for_growth();
-}
-
-static void add_to_claim(ptrdiff_t bytes)
-{
-    size_t claim = atomic_load_explicit(&cohort_claim, memory_order_relaxed);
-    size_t changed = -bytes > (ptrdiff_t)claim ? 0 : min_size(claim + (size_t)bytes, MOST_CLAIM);
-    if (changed != claim)
-        atomic_store_explicit(&cohort_claim, changed, memory_order_relaxed);
 }
 
 /*
@@ -284,17 +173,15 @@ static void take_holes_first(struct refill *refill, struct shard *cohort)
 static MCXT_SLOW void take_beside_cohort(struct refill *refill, struct arena *arena)
 {
     const struct batch *batch = &refill->batch;
-    struct shard *cohort = shard_find(arena, CLASS_MIXED);
-    bool fits_cohort = cohort && refill->shard->tags_pages && batch->size >= BUMP_MIN_PACKED &&
-                       batch->alignment == CHUNK_ALIGNMENT;
-    if (fits_cohort && atomic_load_explicit(&cohort_claim, memory_order_relaxed) == 0)
-        take_holes_first(refill, cohort);
+    struct shard *host = cohort_host_for(refill->shard, batch);
+    if (host && !cohort_claims_holes())
+        take_holes_first(refill, host);
     else
         take_from_shard(refill, true);
     if (batch->most_size && refill->shard->arena == arena)
-        add_to_claim((ptrdiff_t)(CLAIM_PER_BYTE * batch->size));
-    else if (fits_cohort)
-        add_to_claim(-(ptrdiff_t)refill->grown_bytes);
+        cohort_note_range(batch->size);
+    else if (host)
+        cohort_note_slab_growth(refill->grown_bytes);
 }
 
 void refill_take(struct refill *refill)

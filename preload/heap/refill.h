@@ -18,7 +18,4 @@ struct refill {
 /* Needs the gate.  Every chunk but the first has the freed mark. */
 void refill_take(struct refill *refill);
 
-/* In a forked child, which is to leave the holes in its parent's blocks alone. */
-void refill_after_fork(void);
-
 #endif
