@@ -109,8 +109,7 @@ static void take_from_current(struct shard *shard, struct refill *refill)
     unsigned first = batch->count;
     uint32_t live = shard->context.current->live;
     struct span *span = block_span(shard->context.current);
-    bool is_guest = shard->arena == cohort_arena && !batch->most_size;
-    batch->avoided_pages = unlikely(is_guest) ? (uint32_t)residency_absent(span) : 0;
+    batch->avoided_pages = unlikely(refill->is_guest) ? (uint32_t)residency_absent(span) : 0;
     context_methods(&shard->context)->fill_batch(&shard->context, batch);
     learner_count(shard->context.current->live - live);
     if (batch->count == first)
@@ -162,7 +161,9 @@ static void take_holes_first(struct refill *refill, struct shard *cohort)
     take_from_shard(refill, false);
     if (refill->batch.count == 0) {
         refill->shard = cohort;
+        refill->is_guest = true;
         take_from_shard(refill, false);
+        refill->is_guest = false;
     }
     if (refill->batch.count == 0) {
         refill->shard = own;
@@ -187,6 +188,7 @@ static MCXT_SLOW void take_beside_cohort(struct refill *refill, struct arena *ar
 void refill_take(struct refill *refill)
 {
     struct arena *cohort = atomic_load_explicit(&cohort_arena, memory_order_acquire);
+    refill->is_guest = false;
     if (unlikely(cohort))
         take_beside_cohort(refill, cohort);
     else

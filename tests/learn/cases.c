@@ -370,3 +370,17 @@ CASE(brief_threads_do_not_blind_the_learner, AUTO)
         join(spawn(free_argument, malloc(15 * KIB)));
     burst_twice();
 }
+
+CASE(a_thread_with_no_range_left_fills_the_blocks_of_the_cohort, AUTO,
+     "MCXT_RULES=bump size=2001..2001 arena=a; bump size=2002..2002 arena=b;"
+     "bump size=2003..2003 arena=c; bump size=2004..2004 arena=d")
+{
+    for (size_t size = 2001; size <= 2004; size++)
+        free(filled(size, 0));
+    burst(in_groups);
+    grow();
+    size_t before = proc_bytes("/proc/self/status", "VmSize:");
+    grow();
+    size_t growth = proc_bytes("/proc/self/status", "VmSize:") - before;
+    expect(growth < 3 * BURST_BYTES, "it mapped %zu MiB for %zu", growth / MIB, BURST_BYTES / MIB);
+}
