@@ -16,6 +16,9 @@
 /* A class with more busy sites than this has no holes that are worth the search. */
 #define LENDERS_ASKED 64
 
+/* A half-free block may have no hole that is long enough, and then neither may thousands more. */
+#define MOST_TAKEN_OVER 8
+
 /* The block that it replaces is filed by block_settle(), unless that releases it. */
 static void switch_block(struct shard *shard, struct block *block)
 {
@@ -72,7 +75,7 @@ static struct block *borrow_from_other_arenas(struct shard *shard, const struct 
 }
 
 /* May drop the lock.  `is_new` is NULL if the heap may not grow. */
-static struct block *find_room(struct shard *shard, const struct refill *refill, bool *is_new)
+static struct block *find_room(struct shard *shard, struct refill *refill, bool *is_new)
 {
     const struct batch *batch = &refill->batch;
     const struct context_methods *methods = context_methods(&shard->context);
@@ -82,7 +85,7 @@ static struct block *find_room(struct shard *shard, const struct refill *refill,
     block = borrow_from_siblings(shard, shard, batch);
     if (!block && arena_lends(shard->arena))
         block = borrow_from_other_arenas(shard, refill);
-    if (!block && is_new && shard->arena == cohort_arena)
+    if (!block && is_new && shard->arena == cohort_arena && refill->takeovers++ < MOST_TAKEN_OVER)
         block = cohort_take_over_block(shard);
     if (block || !is_new)
         return block;
@@ -189,6 +192,7 @@ void refill_take(struct refill *refill)
 {
     struct arena *cohort = atomic_load_explicit(&cohort_arena, memory_order_acquire);
     refill->is_guest = false;
+    refill->takeovers = 0;
     if (unlikely(cohort))
         take_beside_cohort(refill, cohort);
     else

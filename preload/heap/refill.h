@@ -10,6 +10,7 @@ struct refill {
     struct shard *shard; /* to try first; afterwards, the one that served */
     bool keeps_apart;    /* sites are being kept apart, so other sites' blocks are not just room */
     bool is_guest;       /* meanwhile: a slab's batch is coming from the cohort */
+    unsigned takeovers;  /* meanwhile: of slabs' blocks, that the cohort has tried */
     size_t grown_bytes;  /* afterwards: of pages that were not resident */
     size_t held_bytes;   /* afterwards: by the shard */
     page_set was_absent; /* afterwards: in the first chunk's block, before that was cut */

@@ -384,3 +384,21 @@ CASE(a_thread_with_no_range_left_fills_the_blocks_of_the_cohort, AUTO,
     size_t growth = proc_bytes("/proc/self/status", "VmSize:") - before;
     expect(growth < 3 * BURST_BYTES, "it mapped %zu MiB for %zu", growth / MIB, BURST_BYTES / MIB);
 }
+
+/* Taking over all these blocks, in search of one hole, would stall a malloc and waste the rest. */
+CASE(the_cohort_leaves_slabs_whose_holes_are_too_short, AUTO)
+{
+    static void *chunks[2 * BURST_BYTES / 32];
+    memset(chunks, 0, sizeof chunks);
+    burst(in_groups);
+    fill_all(chunks, COUNT(chunks), 32);
+    for (size_t i = 0; i < COUNT(chunks); i++)
+        if (i % 3 != 0)
+            free(chunks[i]);
+    grow();
+    require(percent_side_by_side(5) > 60);
+    size_t before = above_baseline();
+    fill_all(chunks, COUNT(chunks) / 2, 32);
+    size_t growth = above_baseline() - before;
+    expect(growth < BURST_BYTES / 4, "it grew by %zu KiB", growth / KIB);
+}
