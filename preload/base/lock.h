@@ -2,8 +2,9 @@
  * The shim's mutex: four bytes, zero when free, and skipped while the process has one thread.
  *
  * Only a thread that is inside the gate may take one, so a fork never finds one held.  Locks are
- * taken in this order: start_lock, site_lock, parking_lock, a shard's, creation_lock, jemalloc's,
- * the page heap's, the metadata's and the ledger's.  A second shard's is only ever tried.
+ * taken in this order: start_lock, learner_lock, survey_lock, site_lock, parking_lock, a shard's,
+ * creation_lock, jemalloc's, the page heap's, the metadata's and the ledger's.  learner_lock and a
+ * second shard's are only ever tried.
  */
 #ifndef MCXT_LOCK_H
 #define MCXT_LOCK_H

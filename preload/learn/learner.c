@@ -42,7 +42,12 @@ static struct {
     _Atomic ptrdiff_t low;  /* since the top */
 } level;
 
-/* The rest is under survey_lock. */
+/*
+ * Guards the rest, and the lesson.  Its holder makes system calls, so it is only ever tried: a hook
+ * on one of those may be waiting for the very thread that wants it.
+ */
+static struct lock learner_lock;
+
 static struct drop {
     uint64_t began_at, fell_at; /* as ticks have seen it; 0 at first */
     ptrdiff_t low;              /* at `fell_at` */
@@ -115,10 +120,10 @@ bool learner_report(void)
     if (change < 0 || live <= level.high)
         return false;
     atomic_store_explicit(&level.high, live, memory_order_relaxed);
-    if (is_news(live) && lock_try(&survey_lock)) {
+    if (is_news(live) && lock_try(&learner_lock)) {
         if (is_news(live))
             note_growth(live);
-        lock_release(&survey_lock);
+        lock_release(&learner_lock);
     }
     return true;
 }
@@ -140,11 +145,11 @@ static void watch_drop(uint64_t now)
 
 void learner_tick(uint64_t now)
 {
-    if (!is_drop(level.top, level.low) || !lock_try(&survey_lock))
+    if (!is_drop(level.top, level.low) || !lock_try(&learner_lock))
         return;
     if (is_drop(level.top, level.low))
         watch_drop(now);
-    lock_release(&survey_lock);
+    lock_release(&learner_lock);
 }
 
 void learner_note_birth(void *chunk, size_t usable, struct frame frame)

@@ -38,10 +38,21 @@ static struct {
 
 static uint32_t kinds_in_band[SIZE_BANDS]; /* of the cohort */
 
+/* Twice the most sites that there can be, so that a search is short. */
+#define SUMMARY_SLOTS ((size_t)2 * SURVEY_KINDS)
+
+/* What is to be reported of a site. */
+struct summary {
+    struct site_node *site; /* NULL if the slot is empty */
+    size_t most_bytes;      /* of any one of its kinds */
+    struct site_lesson latest;
+};
+
 struct verdicts {
     struct fate fates[SURVEY_KINDS];
     uint8_t lifetimes[SURVEY_KINDS];
     size_t rows, surviving_rows;
+    struct summary summaries[SUMMARY_SLOTS]; /* by a hash of the site */
 };
 
 /* The samples of the kinds that survive in groups. */
@@ -195,38 +206,44 @@ static bool is_well_founded(const struct verdicts *verdicts, size_t index)
            (verdicts->lifetimes[index] != LIFETIME_GROUPED || verdicts->fates[index].survived > 0);
 }
 
-/* The kind with most bytes speaks for its site.  If it cannot, an earlier lifetime stands. */
-static void report_site(const struct verdicts *verdicts, struct site_node *site)
+static struct summary *summary_of(struct verdicts *verdicts, struct site_node *site)
 {
-    const struct kind *kinds = survey_kinds();
-    struct site_lesson latest = {site_lesson(site).lifetime, site->cohort_bands != 0};
-    size_t largest = SURVEY_KINDS;
-    for (size_t i = 0; i < SURVEY_KINDS; i++) {
-        if (reported_site(&kinds[i]) != site)
-            continue;
-        latest.in_cohort |= kinds[i].site->cohort_bands != 0;
-        if (largest == SURVEY_KINDS || sampled_bytes(&kinds[i]) > sampled_bytes(&kinds[largest]))
-            largest = i;
+    size_t slot = (uintptr_t)site * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+    for (;; slot++) {
+        struct summary *summary = &verdicts->summaries[slot % SUMMARY_SLOTS];
+        if (!summary->site)
+            *summary = (struct summary){site, 0, {site_lesson(site).lifetime, site->cohort_bands}};
+        if (summary->site == site)
+            return summary;
     }
-    if (is_well_founded(verdicts, largest))
-        latest.lifetime = verdicts->lifetimes[largest];
-    site_set_lesson(site, latest);
 }
 
+/* The kind with most bytes speaks for its site.  If it cannot, an earlier lifetime stands. */
+static void summarise_kind(struct verdicts *verdicts, size_t index)
+{
+    const struct kind *kind = &survey_kinds()[index];
+    struct site_node *site = reported_site(kind);
+    if (!site)
+        return;
+    struct summary *summary = summary_of(verdicts, site);
+    summary->latest.in_cohort |= kind->site->cohort_bands != 0;
+    if (sampled_bytes(kind) <= summary->most_bytes)
+        return;
+    summary->most_bytes = sampled_bytes(kind);
+    summary->latest.lifetime =
+        is_well_founded(verdicts, index) ? verdicts->lifetimes[index] : site_lesson(site).lifetime;
+}
+
+/* A site's record may make the ledger grow, so this is not done under survey_lock. */
 static void report_sites(const struct verdicts *verdicts)
 {
-    for (size_t i = 0; i < SURVEY_KINDS; i++) {
-        struct site_node *site = reported_site(&survey_kinds()[i]);
-        if (site)
-            report_site(verdicts, site);
-    }
+    for (size_t i = 0; i < SUMMARY_SLOTS; i++)
+        if (verdicts->summaries[i].site)
+            site_set_lesson(verdicts->summaries[i].site, verdicts->summaries[i].latest);
 }
 
-void lesson_draw(size_t top_bytes)
+static void learn_from_survey(struct verdicts *verdicts, size_t top_bytes)
 {
-    struct verdicts *verdicts = os_map(sizeof *verdicts);
-    if (!verdicts)
-        return;
     judge(verdicts);
     struct members members = {0};
     struct survey_row row;
@@ -234,6 +251,18 @@ void lesson_draw(size_t top_bytes)
         count_members(verdicts, &row, &members);
     record.outcome = outcome_of(verdicts, &members);
     teach(verdicts, is_worth_a_cohort(&members, top_bytes));
+    for (size_t i = 0; ledger && i < SURVEY_KINDS; i++)
+        summarise_kind(verdicts, i);
+}
+
+void lesson_draw(size_t top_bytes)
+{
+    struct verdicts *verdicts = os_map(sizeof *verdicts);
+    if (!verdicts)
+        return;
+    lock_acquire(&survey_lock);
+    learn_from_survey(verdicts, top_bytes);
+    lock_release(&survey_lock);
     if (ledger)
         report_sites(verdicts);
     os_unmap(verdicts, sizeof *verdicts);

@@ -45,10 +45,10 @@ MCXT_FAST bool lesson_has(const struct site_node *site, size_t size)
                       size);
 }
 
-/* From a survey that is not empty, after a drop from that top.  Needs survey_lock. */
+/* From a survey that is not empty, after a drop from that top.  It takes survey_lock. */
 void lesson_draw(size_t top_bytes);
 
-/* The last drop has been judged for good.  Needs survey_lock. */
+/* The last drop has been judged for good.  This and that are for one thread at a time. */
 void lesson_start_burst(void);
 
 #endif

@@ -35,6 +35,8 @@ static struct tables *_Atomic tables;
 static uint32_t rows_opened, next_row;
 static unsigned thinnings;
 static size_t unsampled_bytes;
+
+/* While this is false the tables may be half discarded, and nobody may write to them. */
 static bool has_rows;
 
 static char *chunk_of(uint64_t sample)
@@ -136,7 +138,12 @@ uint32_t survey_grow(size_t bytes)
     unsampled_bytes = 0;
     if (!tables)
         tables = os_map_sparse(sizeof *tables);
-    return tables ? open_row(tables) : 0;
+    if (!tables)
+        return 0;
+    lock_acquire(&survey_lock);
+    uint32_t number = open_row(tables);
+    lock_release(&survey_lock);
+    return number;
 }
 
 /* NULL if there are too many. */
@@ -156,7 +163,7 @@ static struct kind *find_kind(struct kind wanted)
 bool survey_add(uint32_t number, void *chunk, struct kind wanted)
 {
     struct tables *in = tables;
-    if (in->numbers[number % SURVEY_ROWS] != number)
+    if (!has_rows || in->numbers[number % SURVEY_ROWS] != number)
         return false;
     uint64_t *row = &in->samples[(size_t)(number % SURVEY_ROWS) * ROW_LENGTH];
     count_dead_as_passed(row);
@@ -184,7 +191,7 @@ bool survey_has(const void *chunk)
 
 void survey_note_death(const void *chunk)
 {
-    uint64_t *sample = find_live(tables, chunk);
+    uint64_t *sample = has_rows ? find_live(tables, chunk) : NULL;
     if (!sample)
         return;
     stop_watching(chunk);
@@ -195,20 +202,24 @@ void survey_note_death(const void *chunk)
 
 void survey_spare_page(const void *chunk)
 {
-    for (uint64_t *sample; (sample = first_live_on_page(chunk));)
+    for (uint64_t *sample; has_rows && (sample = first_live_on_page(chunk));)
         forget(sample);
 }
 
 void survey_clear(void)
 {
     struct tables *in = tables;
-    for (size_t i = 0; has_rows && i < (size_t)SURVEY_ROWS * ROW_LENGTH; i++)
+    if (!has_rows)
+        return;
+    lock_acquire(&survey_lock);
+    for (size_t i = 0; i < (size_t)SURVEY_ROWS * ROW_LENGTH; i++)
         if (in->samples[i] && !(in->samples[i] & SAMPLE_DEAD))
             page_tag_mend(chunk_of(in->samples[i]));
-    if (has_rows && !os_discard(in, align_up(sizeof *in, os_page_size())))
-        memset(in, 0, sizeof *in);
     thinnings = next_row = 0;
     has_rows = false;
+    lock_release(&survey_lock);
+    if (!os_discard(in, align_up(sizeof *in, os_page_size())))
+        memset(in, 0, sizeof *in);
 }
 
 bool survey_is_empty(void)

@@ -28,7 +28,11 @@ struct kind {
     uint32_t passed;  /* samples that are known to have died before the top */
 };
 
-/* Everything here needs this, except survey_may_have() and survey_has(). */
+/*
+ * Frees wait for this, so no system call is made under it.  survey_grow() and survey_clear() take
+ * it by themselves, and are for one thread at a time, which may also ask survey_is_empty().  All
+ * else needs it, except survey_may_have() and survey_has().
+ */
 extern struct lock survey_lock;
 
 /* Counts growth, in bytes.  Returns a new row's number if one is due, or else 0. */

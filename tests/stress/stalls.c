@@ -20,6 +20,14 @@ static _Thread_local bool is_stalled;
 static sem_t turn, done;
 static long stalls;
 
+/* A burst that the learner samples.  The other thread frees some survivors at each of its turns. */
+#define SURVEYED_CHUNKS 200000
+#define SURVIVES_ONE_IN 4
+#define SURVIVORS_PER_TURN 1000
+
+static char *surveyed[SURVEYED_CHUNKS];
+static size_t survivors;
+
 __attribute__((used, section(".preinit_array"))) static void (*early)(void) = send_libc_to_syscall;
 
 MCXT_EXPORT long syscall(long number, ...)
@@ -41,6 +49,8 @@ static void *use_the_heap(void *unused)
     while (sem_wait(&turn) == 0) {
         for (size_t i = 0; i < COUNT_OF(sizes); i++)
             free(malloc(sizes[i]));
+        for (size_t i = 0; i < SURVIVORS_PER_TURN && survivors > 0; i++)
+            free(surveyed[--survivors * SURVIVES_ONE_IN]);
         REQUIRE(mallinfo2().arena > 0, "the heap is empty");
         sem_post(&done);
     }
@@ -62,12 +72,29 @@ static void burst(size_t size)
         free(blocks[i]);
 }
 
+/* The free of a sample needs the survey, which the main thread is judging during this lull. */
+static void burst_with_lull(void)
+{
+    for (size_t i = 0; i < SURVEYED_CHUNKS; i++)
+        surveyed[i] = memset(malloc(64), 1, 64);
+    for (size_t i = 0; i < SURVEYED_CHUNKS; i++)
+        if (i % SURVIVES_ONE_IN != 0)
+            free(surveyed[i]);
+    survivors = SURVEYED_CHUNKS / SURVIVES_ONE_IN;
+    for (int step = 0; step < 16; step++) {
+        usleep(25000);
+        for (int call = 0; call < 100; call++)
+            free(malloc(16));
+    }
+}
+
 int main(void)
 {
     pthread_t other;
     alarm(PATIENCE_SECONDS);
     REQUIRE(pthread_create(&other, NULL, use_the_heap, NULL) == 0, "cannot start a thread");
     is_stalled = true;
+    burst_with_lull();
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         burst(sizes[i]);
     is_stalled = false;
