@@ -281,4 +281,5 @@ void cohort_run(unsigned seconds, uint64_t seed)
         clear(&old[i]);
     REQUIRE(in_cohort > 0, "no cohort formed in %zu bursts", bursts);
     printf("%zu of %zu bursts of groups were in the cohort, %zu forks\n", in_cohort, bursts, forks);
+    (void)fflush(stdout); /* or the children of later forks might print it again */
 }
