@@ -7,6 +7,10 @@
 /* Growth between rows at first.  It doubles, and half the rows go, whenever they run out. */
 #define FIRST_INTERVAL (96 * KIB)
 
+/* Forgetting a sample searches its page, so to thin all the rows in one malloc takes milliseconds.
+ */
+#define ROWS_THINNED_AT_ONCE 64
+
 /* Four times the samples.  A chunk whose place is taken is not sampled. */
 #define PLACES_LOG2 15
 
@@ -32,7 +36,7 @@ struct lock survey_lock;
 /* Never unmapped, since a free reads it with no lock. */
 static struct tables *_Atomic tables;
 
-static uint32_t rows_opened, next_row;
+static uint32_t rows_opened, next_row, rows_to_thin;
 static unsigned thinnings;
 static size_t unsampled_bytes;
 
@@ -101,17 +105,23 @@ static void count_dead_as_passed(uint64_t *row)
 }
 
 /* By a hash, so that a rhythm in the program's growth cannot decide which rows stay. */
-static void thin_out(struct tables *in)
+static void thin_some_rows(struct tables *in)
 {
-    thinnings++;
-    next_row = 0;
-    for (size_t row = 0; row < SURVEY_ROWS; row++) {
+    for (unsigned done = 0; rows_to_thin > 0 && done < ROWS_THINNED_AT_ONCE; done++) {
+        size_t row = SURVEY_ROWS - rows_to_thin--;
         if (in->numbers[row] * GOLDEN >> (64 - thinnings) & 1)
             continue;
         in->numbers[row] = 0;
         for (size_t i = 0; i < ROW_LENGTH; i++)
             forget(&in->samples[row * ROW_LENGTH + i]);
     }
+}
+
+static void start_thinning(struct tables *in)
+{
+    thinnings++;
+    next_row = 0;
+    rows_to_thin = SURVEY_ROWS;
     for (size_t i = 0; i < SURVEY_KINDS; i++)
         in->kinds[i].passed /= 2;
 }
@@ -123,10 +133,12 @@ static uint32_t open_row(struct tables *in)
         for (uint64_t *rows = &in->rows_with_dead[word]; *rows; *rows &= *rows - 1)
             count_dead_as_passed(&in->samples[(word * 64 + lowest_bit(*rows)) * ROW_LENGTH]);
     has_rows = true;
-    for (; next_row < SURVEY_ROWS; next_row++)
+    thin_some_rows(in);
+    for (; next_row < SURVEY_ROWS - rows_to_thin; next_row++)
         if (!in->numbers[next_row])
             return in->numbers[next_row] = ++rows_opened * SURVEY_ROWS + next_row;
-    thin_out(in);
+    if (rows_to_thin == 0)
+        start_thinning(in);
     return 0;
 }
 
@@ -215,7 +227,7 @@ void survey_clear(void)
     for (size_t i = 0; i < (size_t)SURVEY_ROWS * ROW_LENGTH; i++)
         if (in->samples[i] && !(in->samples[i] & SAMPLE_DEAD))
             page_tag_mend(chunk_of(in->samples[i]));
-    thinnings = next_row = 0;
+    thinnings = next_row = rows_to_thin = 0;
     has_rows = false;
     lock_release(&survey_lock);
     if (!os_discard(in, align_up(sizeof *in, os_page_size())))

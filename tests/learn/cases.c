@@ -84,7 +84,7 @@ static __attribute__((noinline)) void make_alone(void)
 
 static __attribute__((noinline)) void grow(void)
 {
-    pthread_t others[8];
+    pthread_t others[8] = {0};
     if (bursts++ == 0) {
         memset(generations, 0, sizeof generations);
         baseline = resident_bytes();
