@@ -10,6 +10,13 @@
 /* A block whose holes are all smaller counts as full.  The list is the only way back to it. */
 #define SMALLEST_LISTED_LOG2 (SOURCE_IS_PAGED ? 8 : 5)
 
+/*
+ * How many of a list's blocks one request tries.  One of an odd size would otherwise drop them all,
+ * and hide their holes from the usual size.  A paged aset can afford to give up early, since it
+ * looks again before each cut from a top.
+ */
+#define BLOCK_ATTEMPTS (SOURCE_IS_PAGED ? 8 : UINT32_MAX)
+
 _Static_assert(offsetof(struct aset, lists) == sizeof(struct mcxt_context), "lists come first");
 
 MCXT_FAST uint32_t top_room(const struct block *block)
@@ -287,12 +294,32 @@ static bool is_sound(const struct block *block, uint32_t offset, bool follows_ho
 }
 
 #ifdef MCXT_PAGED
-/* A hole is worth filling whichever thread's chunks lie round it. */
+/* The top of an older block counts too, or it would hide the holes that are listed after it. */
+static bool has_hole_elsewhere(struct mcxt_context *context, const struct batch *batch)
+{
+    const struct block *block = aset_methods.find_block(context, batch->size, batch->alignment);
+    return block && (hole_find(block, room_needed(batch->size, batch->alignment)) ||
+                     top_room(block) < top_room(context->current));
+}
+
+bool aset_has_hole(struct mcxt_context *context, const struct batch *batch)
+{
+    return hole_find(context->current, room_needed(batch->size, batch->alignment)) ||
+           has_hole_elsewhere(context, batch);
+}
+
+/*
+ * Any block's hole comes before the current one's top.  Otherwise each large chunk would open a new
+ * block, and the smaller ones that follow would fill that instead of their holes.  A hole is worth
+ * filling whichever thread's chunks lie round it.
+ */
 static void aset_fill_batch(struct mcxt_context *context, struct batch *batch)
 {
-    batch_fill_one_by_one(context, batch, aset_alloc_current,
-                          batch->follows_another_thread &&
-                              !hole_find(context->current, chunk_size_for(batch->size)));
+    uint32_t needed = room_needed(batch->size, batch->alignment);
+    bool has_hole = hole_find(context->current, needed);
+    if (has_hole || (needed <= top_room(context->current) && !has_hole_elsewhere(context, batch)))
+        batch_fill_one_by_one(context, batch, aset_alloc_current,
+                              batch->follows_another_thread && !has_hole);
 }
 
 static bool aset_vacate_paged(struct block *block, uint64_t word, uint32_t offset)
@@ -381,13 +408,21 @@ static unsigned list_for(size_t room)
     unsigned log2 = highest_bit(room | 1);
     if (log2 < SMALLEST_LISTED_LOG2)
         return room >= CHUNK_MIN && !SOURCE_IS_PAGED ? 1 : LIST_FULL;
-    return (unsigned)min_size(log2 - SMALLEST_LISTED_LOG2 + 1, ASET_HOLE_LISTS - 1);
+    unsigned step = (unsigned)(room >> (log2 - ASET_STEPS_LOG2)) - ASET_STEPS;
+    return (unsigned)min_size((log2 - SMALLEST_LISTED_LOG2) * ASET_STEPS + step + 1,
+                              ASET_HOLE_LISTS - 1);
+}
+
+/* The least room that belongs on the next list. */
+static uint32_t room_above(unsigned list)
+{
+    return (ASET_STEPS + list % ASET_STEPS)
+           << (list / ASET_STEPS + SMALLEST_LISTED_LOG2 - ASET_STEPS_LOG2);
 }
 
 static unsigned expect_better_than(struct block *block, unsigned list)
 {
-    uint32_t better =
-        list == LIST_FULL && !SOURCE_IS_PAGED ? 0 : 1U << (list + SMALLEST_LISTED_LOG2);
+    uint32_t better = list == LIST_FULL && !SOURCE_IS_PAGED ? 0 : room_above(list);
     if (has_index(block))
         index_of(block)->notice = list == ASET_HOLE_LISTS - 1 ? UINT32_MAX : better;
     return list;
@@ -425,7 +460,7 @@ static struct block *aset_find_block(struct mcxt_context *context, size_t size, 
     struct block **lists = context_lists(context);
     uint32_t needed = room_needed(size, alignment);
     for (unsigned list = (unsigned)max_size(list_for(needed), 1); list < ASET_HOLE_LISTS; list++) {
-        while (lists[list]) {
+        for (unsigned tried = 0; lists[list] && tried < BLOCK_ATTEMPTS; tried++) {
             struct block *block = lists[list];
             if (has_room(block, needed))
                 return block;

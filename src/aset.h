@@ -15,8 +15,10 @@
 
 #include "context.h"
 
-/* Blocks are listed by their largest hole, one list to a doubling. */
-#define ASET_HOLE_LISTS (SOURCE_IS_PAGED ? 11 : 8)
+/* Blocks are listed by their largest hole, with this many lists to a doubling. */
+#define ASET_STEPS_LOG2 (SOURCE_IS_PAGED ? 2 : 0)
+#define ASET_STEPS (1U << ASET_STEPS_LOG2)
+#define ASET_HOLE_LISTS (SOURCE_IS_PAGED ? 38 : 8)
 #define ASET_LISTS (ASET_HOLE_LISTS + EMPTY_LISTS)
 
 struct aset {
@@ -41,6 +43,10 @@ bool aset_extend(struct block *block, uint32_t offset, size_t size);
 
 /* Cuts a live chunk down to `size` bytes.  Returns the rest as a chunk to free, or NULL. */
 void *aset_split(struct block *block, uint32_t offset, size_t size);
+
+/* Whether a paged aset, which has a current block, can serve the batch without using a top. */
+struct batch;
+bool aset_has_hole(struct mcxt_context *context, const struct batch *batch);
 
 /* The rest is for plain blocks. */
 

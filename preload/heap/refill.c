@@ -6,6 +6,7 @@
  */
 #include "heap/refill.h"
 
+#include "aset.h"
 #include "heap/cohort.h"
 #include "heap/freed_mark.h"
 #include "heap/lender.h"
@@ -57,7 +58,8 @@ static struct block *borrow_from_siblings(struct shard *shard, struct shard *fir
 
 /*
  * While sites are being kept apart, another site's block must be half free, so that what goes into
- * it cannot pin more than its own size again.  The common arena is a mix already.
+ * it cannot pin more than its own size again.  A chunk of a page or more does about that anywhere,
+ * and the common arena is a mix already.
  */
 static struct block *borrow_from_other_arenas(struct shard *shard, const struct refill *refill)
 {
@@ -65,13 +67,37 @@ static struct block *borrow_from_other_arenas(struct shard *shard, const struct 
     struct block *block = common && shard->arena != &common_arena
                               ? borrow_from_siblings(shard, common, &refill->batch)
                               : NULL;
+    bool must_be_sparse = refill->keeps_apart && refill->batch.size < BLOCK_UNIT;
     struct shard *lender = shard_newest_lender(shard->size_class);
     for (unsigned asked = 0; !block && lender && asked < LENDERS_ASKED; asked++) {
         if (lender->arena != shard->arena && lender->arena != &common_arena)
-            block = borrow(shard, lender, &refill->batch, refill->keeps_apart);
+            block = borrow(shard, lender, &refill->batch, must_be_sparse);
         lender = lender->next_in_class;
     }
     return block;
+}
+
+static struct block *borrow_from_any(struct shard *shard, const struct refill *refill)
+{
+    struct block *block = borrow_from_siblings(shard, shard, &refill->batch);
+    if (!block && arena_lends(shard->arena))
+        block = borrow_from_other_arenas(shard, refill);
+    return block;
+}
+
+/*
+ * An aset may have taken a new block for one large chunk.  Its smaller ones go on filling other
+ * shards' holes for as long as they find any, and leave that block's pages untouched.
+ */
+static MCXT_SLOW void keep_borrowing(struct shard *shard, const struct refill *refill)
+{
+    if (aset_has_hole(&shard->context, &refill->batch))
+        return;
+    struct block *block = borrow_from_any(shard, refill);
+    if (block)
+        switch_block(shard, block);
+    if (!block || !aset_has_hole(&shard->context, &refill->batch))
+        shard->refused_size = (uint32_t)refill->batch.size;
 }
 
 /* May drop the lock.  `is_new` is NULL if the heap may not grow. */
@@ -82,14 +108,13 @@ static struct block *find_room(struct shard *shard, struct refill *refill, bool 
     struct block *block = methods->find_block(&shard->context, batch->size, batch->alignment);
     if (block || batch->count > 0)
         return block;
-    block = borrow_from_siblings(shard, shard, batch);
-    if (!block && arena_lends(shard->arena))
-        block = borrow_from_other_arenas(shard, refill);
+    block = borrow_from_any(shard, refill);
     if (!block && is_new && shard->arena == cohort_arena && refill->takeovers++ < MOST_TAKEN_OVER)
         block = cohort_take_over_block(shard);
     if (block || !is_new)
         return block;
     *is_new = true;
+    shard->refused_size = shard->type == POLICY_ASET ? (uint32_t)batch->size : 0;
     return methods->new_block(&shard->context, batch->size, batch->alignment);
 }
 
@@ -137,6 +162,8 @@ static void take_from_shard(struct refill *refill, bool may_grow)
     lender_close_inherited_blocks(shard);
     batch->follows_another_thread = shard->last_thread != gate_thread_number();
     shard->last_thread = gate_thread_number();
+    if (unlikely(batch->size < shard->refused_size) && shard->context.current)
+        keep_borrowing(shard, refill);
 
     for (bool *is_new = may_grow ? &has_new_block : NULL;;) {
         if (shard->context.current)

@@ -42,6 +42,7 @@ struct shard {
     uint8_t small_releases; /* of blocks, while the context was small */
     uint8_t last_thread;    /* to allocate here, as a number that few threads share */
     uint32_t fork_count;    /* the process's, when this was last allocated from */
+    uint32_t refused_size; /* the least that an aset could not borrow for, since its newest block */
     struct ring queues[QUEUE_COUNT];
     ptrdiff_t purge_credit;      /* see purge.h */
     struct span *released;       /* blocks to give to the page heap when the lock is dropped */

@@ -3,6 +3,9 @@ pressure_tests = \
 	tests/pressure/aligned_map_count.case \
 	tests/pressure/connection_spike.case \
 	tests/pressure/cross_pool_frees.case \
+	tests/pressure/holes_among_far_larger_chunks.case \
+	tests/pressure/holes_among_slightly_larger_chunks.case \
+	tests/pressure/holes_of_another_site.case \
 	tests/pressure/huge_aligned_tensors.case \
 	tests/pressure/idle_after_spikes.case \
 	tests/pressure/idle_threads_many_sites.case \
@@ -29,7 +32,7 @@ EXTRA_DIST += tests/pressure/.clang-tidy
 # The case_* variables are from tests/dropin/local.mk.
 check_PROGRAMS += tests/pressure/cases
 tests_pressure_cases_SOURCES = tests/pressure/cache_lines.c tests/pressure/faults.c \
-	tests/pressure/idle.c tests/pressure/large_heaps.c tests/pressure/sites.c \
+	tests/pressure/holes.c tests/pressure/idle.c tests/pressure/large_heaps.c tests/pressure/sites.c \
 	tests/pressure/support.c tests/pressure/support.h tests/pressure/threads.c
 tests_pressure_cases_CFLAGS = $(case_cflags)
 tests_pressure_cases_LDFLAGS = $(case_ldflags)
