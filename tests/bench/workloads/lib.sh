@@ -43,25 +43,33 @@ scratch() {
 }
 
 # tune [-t] [-c CLIENT] PROGRAM [ARG...]: have `mcxt tune` write rules to $TUNE_RULES, for the shim
-# $TUNE_SHIM. With a client PROGRAM is a service, and tuning_load.py runs the client as its load.
+# $TUNE_SHIM. With a client PROGRAM is a service, and tuning_load.py runs the client for its load.
+# $TUNE_PROGRAM is run in place of `mcxt`.
 tune() {
-    local options drops=1 load
+    local options drops=1 load=() loader status=0
     read -ra options <<<"${TUNE_OPTIONS:-}"
     [[ $1 != -t ]] || shift # mcxt always follows the whole tree
     if [[ $1 == -c ]]; then
         [[ $here != */bursts/$name && $here != */groups/$name ]] || drops=2
-        load=("$suite/tuning_load.py" "$2" "$drops")
+        [[ -n ${scratch_dir:-} ]] || scratch
+        mkfifo load-start load-done
+        load=("$2" "$drops" load-start load-done)
         shift 2
         if [[ -z ${listens:-} ]]; then
-            [[ -n ${scratch_dir:-} ]] || scratch
             mkfifo requests replies
             load+=(requests replies)
             # Open for both reading and writing, they outlast the client, and so does PROGRAM.
             set -- sh -c 'exec "$@" 0<>requests 1<>replies' sh "$@"
         fi
-        options+=(--load "${load[*]@Q}" --settle 0)
+        "$suite/tuning_load.py" "${load[@]}" &
+        loader=$!
+        # shellcheck disable=SC2016 # the load's own shell expands it
+        options+=(--load 'echo >load-start; exit "$(cat load-done)"' --settle 0)
     fi
-    "$suite/../../../scripts/mcxt" tune --shim "$TUNE_SHIM" -o "$TUNE_RULES" "${options[@]}" -- "$@"
+    "${TUNE_PROGRAM:-$suite/../../../scripts/mcxt}" tune --shim "$TUNE_SHIM" -o "$TUNE_RULES" \
+        "${options[@]}" -- "$@" || status=$?
+    [[ -z ${loader:-} ]] || kill "$loader"
+    return "$status"
 }
 
 # measure [-t] [-c CLIENT] PROGRAM [ARG...]: run PROGRAM under $PRELOAD and print the JSON line.
