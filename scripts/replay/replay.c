@@ -17,6 +17,7 @@ struct descriptor {
 struct shard {
     struct shard *next;
     uint32_t arena, size_class;
+    size_t live_objects;
     struct mcxt_context context; /* the rest of its type's struct follows */
 };
 
@@ -29,8 +30,10 @@ struct place {
 static struct shard *shards[SHARD_SLOTS];
 static size_t pinned;
 
-/* A shard's last page is half empty in the program as in the sample, so that part must not be
- * scaled. */
+/*
+ * The last page of a shard that holds anything is half empty in the program as in the sample, so
+ * that part must not be scaled.
+ */
 static size_t unscaled;
 
 static struct descriptor *descriptor_of(const struct block *block)
@@ -53,22 +56,29 @@ static void use_pages(const struct block *block, uint32_t start, uint32_t end, i
     }
 }
 
-static struct block *make_block(const struct mcxt_context *context, size_t size, uint64_t word,
-                                size_t state_size)
+static void count_object(struct mcxt_context *context, int change)
+{
+    struct shard *shard = (struct shard *)((char *)context - offsetof(struct shard, context));
+    unscaled -= shard->live_objects ? BLOCK_UNIT / 2 : 0;
+    shard->live_objects += change;
+    unscaled += shard->live_objects ? BLOCK_UNIT / 2 : 0;
+}
+
+static struct block *make_block(size_t size, uint64_t word, size_t state_size)
 {
     struct descriptor *descriptor = malloc(sizeof *descriptor + size);
     if (!descriptor)
         die("out of memory");
     *descriptor = (struct descriptor){.word = word, .state_size = sizeof(struct span) + state_size};
     pinned += descriptor->state_size;
-    unscaled += context->held_bytes == 0 ? BLOCK_UNIT / 2 : 0;
     return (struct block *)(descriptor + 1);
 }
 
 /* Its header pins its first page. */
 void *source_acquire(struct mcxt_context *context, size_t size)
 {
-    struct block *block = make_block(context, size, 0, 0);
+    (void)context;
+    struct block *block = make_block(size, 0, 0);
     use_pages(block, 0, 1, 1);
     return block;
 }
@@ -76,8 +86,9 @@ void *source_acquire(struct mcxt_context *context, size_t size)
 void *source_acquire_packed(struct mcxt_context *context, size_t size, size_t state_size,
                             uint64_t word)
 {
+    (void)context;
     (void)size;
-    return make_block(context, state_size, word, state_size);
+    return make_block(state_size, word, state_size);
 }
 
 /* A packed block's data is never read or written, so it need not be there. */
@@ -137,6 +148,7 @@ static void use_chunk(const struct place *place, int change)
     uint32_t end =
         (uint32_t)min_size(place->offset + place->space + 2 * margin, place->block->size);
     use_pages(place->block, place->offset - margin, end, change);
+    count_object(place->block->context, change);
 }
 
 static struct place place_object(const struct object *object, struct plan plan)
