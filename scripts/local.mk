@@ -9,6 +9,7 @@ order_service_SOURCES = \
 # install.mk installs it.
 noinst_PROGRAMS += mcxt-replay
 mcxt_replay_SOURCES = $(paged_context_sources) \
+	preload/learn/lifetimes.c preload/learn/lifetimes.h \
 	scripts/replay/fates.c scripts/replay/fates.h \
 	scripts/replay/main.c \
 	scripts/replay/replay.c scripts/replay/replay.h \

@@ -5,7 +5,6 @@
  * answers each request on stdin with lines of numbers.  Every answer ends with an empty line.
  *
  *   cells TIME
- *   neighbours TIME KINDS KIND...             with a kind for each cell
  *   replay TIME ARENAS POLICY... ARENA...     with a policy for each arena, an arena for each cell
  */
 #include <malloc.h>
@@ -16,7 +15,6 @@
 #include "fates.h"
 #include "replay.h"
 
-#define MAX_KINDS 1024
 #define MAX_ARENAS (1U << 20)
 
 static uint32_t read_below(size_t limit)
@@ -34,14 +32,6 @@ static uint32_t *read_list(size_t count, size_t limit)
     for (size_t i = 0; i < count; i++)
         list[i] = read_below(limit);
     return list;
-}
-
-static void answer_neighbours(const struct trace *trace, uint32_t time)
-{
-    size_t kinds = read_below(MAX_KINDS);
-    uint32_t *kind_of_cell = read_list(trace->cell_count, kinds + 1);
-    print_neighbours(trace, time, kind_of_cell, kinds);
-    free(kind_of_cell);
 }
 
 static void answer_replay(const struct trace *trace, uint32_t time)
@@ -79,8 +69,6 @@ int main(int count, char **arguments)
         uint32_t time = read_below(UINT32_MAX);
         if (strcmp(request, "cells") == 0)
             print_cells(&trace, time);
-        else if (strcmp(request, "neighbours") == 0)
-            answer_neighbours(&trace, time);
         else if (strcmp(request, "replay") == 0)
             answer_replay(&trace, time);
         else

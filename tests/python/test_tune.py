@@ -119,7 +119,7 @@ def test_stale_rules_do_no_harm_and_are_named(tuned, mcxt, compile_c, tmp_path):
         assert " ".join(line.split()) in shown.split("never matched", 1)[1]
 
 
-def test_two_groups_with_one_rate_of_survival_are_kept_apart(tune, lifetimes, output):
+def test_two_groups_with_different_rates_of_survival_are_kept_apart(tune, lifetimes, output):
     tune("--", lifetimes, "tickets")
     assert arenas(output) == [ORDER, TICKET]
 

@@ -61,7 +61,7 @@ def replay(shim):
         if result.returncode != 0:
             return result
         cells = int(result.stdout.split()[0])
-        requests = ["cells 99999", f"neighbours 99999 1 {'1 ' * cells}"]
+        requests = ["cells 99999"]
         requests += [f"replay 99999 1 {policy} {'0 ' * cells}" for policy in range(5)]
         return subprocess.run(command, input="\n".join(requests), **options)
 

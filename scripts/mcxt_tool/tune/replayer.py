@@ -6,6 +6,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,17 @@ from ..preload import POLICIES
 TOOL_NAME = "mcxt-replay"
 # Enough for thousands of surviving groups, and few enough for some twenty replays a second.
 MOST_OBJECTS = 300_000
+
+
+class Lifetime(IntEnum):
+    """As preload/learn/lifetimes.h numbers and explains them."""
+
+    UNKNOWN = 0
+    BRIEF = 1
+    BURST = 2
+    ALONE = 3
+    GROUPED = 4
+    LASTING = 5
 
 
 class Cell(NamedTuple):
@@ -29,22 +41,18 @@ class Cell(NamedTuple):
     at_top: float  # live when the most was
     survived: float  # of those, still live after the drop
     at_end: float  # all that is live then
-    lifetime: float  # of those that died, in seconds
+    seconds: float  # that those which died had lived
+    lifetime: Lifetime
+
+    @property
+    def survival(self) -> float:
+        return self.survived / max(self.at_top, 1)
 
 
 class Pinned(NamedTuple):
     peak: float
     mean: float
     settled: float
-
-
-class Neighbours(NamedTuple):
-    """How often a surviving `kind` had an `other` next to it, and how often that survived too."""
-
-    kind: int
-    other: int
-    seen: int
-    survived: int
 
 
 class UnreadableRecordingError(CommandError):
@@ -64,24 +72,7 @@ class Replayer:
         self.worst_time = 0  # of the latest replay: when the most was pinned in vain
 
     def cells(self, time: int) -> list[Cell]:
-        return [
-            Cell(
-                number,
-                int(site),
-                int(least),
-                int(most),
-                int(count),
-                *self._scaled(amounts),
-                life / 1000,
-            )
-            for number, (site, least, most, count, *amounts, life) in enumerate(
-                self._ask("cells", time)
-            )
-        ]
-
-    def neighbours(self, time: int, kind_of_cell: Sequence[int]) -> list[Neighbours]:
-        rows = self._ask("neighbours", time, max(kind_of_cell, default=0), *kind_of_cell)
-        return [Neighbours(*map(int, row)) for row in rows]
+        return [self._cell(number, row) for number, row in enumerate(self._ask("cells", time))]
 
     def replay(self, policies: Sequence[str], arena_of_cell: Iterable[int]) -> Pinned:
         numbers = [POLICIES.index(policy) for policy in policies]
@@ -91,9 +82,13 @@ class Replayer:
         self.worst_time = int(worst)
         return Pinned(peak * self.scale, mean * self.scale, settled * self.scale)
 
-    def _scaled(self, amounts: Sequence[float]) -> tuple[float, float, float, float]:
-        born, at_top, survived, at_end = (amount * self.scale for amount in amounts)
-        return born, at_top, survived, at_end
+    def _cell(self, number: int, row: Sequence[float]) -> Cell:
+        site, least, most, count = map(int, row[:4])
+        born, at_top, survived, at_end = (amount * self.scale for amount in row[4:8])
+        seconds, lifetime = row[8] / 1000, Lifetime(int(row[9]))
+        return Cell(
+            number, site, least, most, count, born, at_top, survived, at_end, seconds, lifetime
+        )
 
     def _ask(self, request: str, *numbers: int) -> list[list[float]]:
         with suppress(BrokenPipeError):  # The answer will say why.

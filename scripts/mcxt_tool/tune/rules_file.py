@@ -10,8 +10,8 @@ from itertools import groupby
 from ..console import printable
 from ..stats import binutils
 from ..stats.units import size_text
-from .fates import ALWAYS, NEVER, Kind
 from .proposal import Proposal
+from .replayer import Cell
 from .search import Arena
 from .selection import Rule
 
@@ -80,21 +80,21 @@ def _spelled(character: str) -> str:
 
 
 def _observation(rule: Rule, proposal: Proposal) -> str:
-    kind = Kind(tuple(rule.cells))
     least = min(cell.min_size for cell in rule.cells)
     most = max(cell.max_size for cell in rule.cells)
     sizes = f"{least} to {most}" if least < most else least
-    total = size_text(round(kind.at_top))
-    return f"{_place(rule, proposal)}: {total} of {sizes} bytes each, {_fate(kind)}."
+    total = size_text(round(sum(cell.at_top for cell in rule.cells)))
+    return f"{_place(rule, proposal)}: {total} of {sizes} bytes each, {_fate(rule.cells)}."
 
 
-def _fate(kind: Kind) -> str:
-    if kind.survival >= ALWAYS:
+def _fate(cells: Sequence[Cell]) -> str:
+    survived, at_top = sum(c.survived for c in cells), sum(c.at_top for c in cells)
+    life = _duration(sum(c.seconds * c.born for c in cells) / sum(c.born for c in cells))
+    if not survived:
+        return f"which lived {life}"
+    if survived == at_top:
         return "which survived"
-    lifetime = sum(cell.lifetime * cell.born for cell in kind.cells) / kind.born
-    if kind.survival <= NEVER:
-        return f"which lived {_duration(lifetime)}"
-    return f"of which {kind.survival:.1%} survived and the rest lived {_duration(lifetime)}"
+    return f"of which {survived / at_top:.1%} survived and the rest lived {life}"
 
 
 def _duration(seconds: float) -> str:

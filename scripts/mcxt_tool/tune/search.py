@@ -1,4 +1,8 @@
-"""Looks for the placement that pins the least, one change at a time, judging each by a replay."""
+"""
+Looks for the placement that pins the least, one change at a time, judging each by a replay.
+
+The cells' lifetimes, which come from the shim's own classifier, say which changes to try.
+"""
 
 from __future__ import annotations
 
@@ -7,18 +11,21 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .fates import ALWAYS, Kind, groups, main_kinds
-from .replayer import Cell, Pinned, Replayer
+from .replayer import Cell, Lifetime, Pinned, Replayer
 
-# About where `auto` gives a site an arena of its own.
+# The replay starts from `auto` before it has learned.  This is about where that gives a site an arena.
 BUSY_BYTES = 64 * 1024
 # Each change has to earn a line in the rules file.
 LEAST_GAIN = 0.005
 # The other figures may be this much worse.  Beyond it, a loss counts this many times.
 TOLERANCE = 0.015
 PENALTY = 50
-# A kind has to be this large for a type of its own to matter.
+# A cell has to be this large for a type of its own to matter.
 LARGE_SHARE = 0.02
+# This many cells are tried one by one, the largest first.  The rest go where their lifetime says.
+MOST_TRIED = 80
+# A group is tried in two parts at the rates of survival of this many of its members.
+MOST_CUTS = 12
 
 # A later one has to do better to be chosen.  A generation's holes cost more than a replay shows.
 GROUP_TYPES = ("bump", "aset", "generation")
@@ -46,9 +53,9 @@ class Search:
         self._auto = _auto_arenas(self.cells)
         self.before = self.pinned({})
         # The mean is made in the drop after the top, wherever that is.
-        self._drop_time = replayer.settled_time if goal == "settled" else replayer.worst_time
-        self.cells = replayer.cells(self._drop_time)
-        self.kinds = main_kinds(self.cells)
+        if goal != "settled":
+            self.cells = replayer.cells(replayer.worst_time)
+        self._main = sorted(self._having(*Lifetime), key=_weight, reverse=True)[:MOST_TRIED]
         self.plan: Plan = {}
         self._cost = self.cost(self.before)
 
@@ -71,83 +78,114 @@ class Search:
 
     def run(self) -> Plan:
         """The changes that are likeliest to pay come first, since time may run out."""
-        for number, group in enumerate(groups(self._replayer, self._drop_time, self.kinds), 1):
-            self._place_group(group, f"group-{number}")
+        self._place_group("group-1")
+        self._split_group("group-2")
         self._bring_in_strays()
-        lasting = [kind for kind in self.kinds if kind.survival >= ALWAYS]
-        self._try(_placed(self.plan, self._unplaced(lasting), Arena("lasting", "aset")))
+        self._place_group("group-3")  # such as of members that are too large for a bump
+        lasting = self._unplaced(self._having(Lifetime.LASTING))
+        self._try(_placed(self.plan, lasting, Arena("lasting", "aset")))
         self._retype_large()
         return self.plan
 
-    def _judge(self, plan: Plan) -> Pinned | None:
-        """None once time has run out."""
+    def _cost_in_time(self, plan: Plan) -> float:
+        """Infinite once time has run out."""
         state = f"{self._replays} replays, {self._goal} at {self._cost:.0%}"
-        return self.pinned(plan) if self._may_go_on(state) else None
+        return self.cost(self.pinned(plan)) if self._may_go_on(state) else math.inf
 
     def _try(self, *plans: Plan) -> None:
         """Adopts the best of them, if that is worth it."""
         bar = self._cost - LEAST_GAIN
         for plan in [plan for plan in plans if plan != self.plan]:
-            if (pinned := self._judge(plan)) and (cost := self.cost(pinned)) < bar:
+            if (cost := self._cost_in_time(plan)) < bar:
                 self.plan, self._cost, bar = plan, cost, cost
 
-    def _place_group(self, group: Sequence[Kind], name: str) -> None:
-        """One wrong member can undo a group, so it is weeded before it is judged."""
-        start = self.plan
-        for policy in GROUP_TYPES:
+    def _place_group(self, name: str) -> None:
+        """Gives an arena to the unplaced cells that survive in groups, if that pays."""
+        start, candidates = self.plan, self._candidates()
+        group = self._unplaced(self._having(Lifetime.GROUPED))
+        for policy in GROUP_TYPES if group else ():
             arena = Arena(name, policy)
-            members, cost = self._weeded(start, group, arena)
+            plan, cost = self._refined(_placed(start, group, arena), arena, candidates)
             if cost < self._cost - LEAST_GAIN:
-                self.plan, self._cost = _placed(start, members, arena), cost
+                self.plan, self._cost = plan, cost
 
-    def _weeded(self, start: Plan, group: Sequence[Kind], arena: Arena) -> tuple[list[Kind], float]:
-        """Takes out each member that the rest do better without, the least typical first."""
+    def _candidates(self) -> list[Cell]:
+        """A member may be born some way from the rest, or mostly die young."""
+        return [
+            cell
+            for cell in self._unplaced(self._main)
+            if cell.lifetime == Lifetime.GROUPED
+            or (cell.survived and cell.lifetime != Lifetime.LASTING)
+        ]
 
-        def cost_of(members: Sequence[Kind]) -> float:
-            pinned = self._judge(_placed(start, members, arena))
-            return self.cost(pinned) if pinned else math.inf
+    def _refined(self, plan: Plan, arena: Arena, cells: Sequence[Cell]) -> tuple[Plan, float]:
+        """
+        One wrong or missing member can undo a group, so each cell is tried the other way.
 
-        typical = max(group, key=lambda kind: kind.at_top).survival
-        members, cost = list(group), cost_of(group)
-        for kind in sorted(
-            group, key=lambda k: k.lasting_share - abs(math.log(k.survival / typical))
-        ):
-            rest = [member for member in members if member is not kind]
-            if (cost_without := cost_of(rest)) < cost:
-                members, cost = rest, cost_without
-        return members, cost
+        The best changes are made first.  Otherwise a peak that is a little too high would be cured
+        by dropping the largest member.
+        """
+        cost = self._cost_in_time(plan)
+        costs = {cell: self._cost_in_time(_toggled(plan, cell, arena)) for cell in cells}
+        for cell in sorted([c for c in cells if costs[c] < cost], key=costs.__getitem__):
+            changed = _toggled(plan, cell, arena)
+            if (changed_cost := self._cost_in_time(changed)) < cost:
+                plan, cost = changed, changed_cost
+        return plan, cost
+
+    def _split_group(self, name: str) -> None:
+        """Groups that survive at different rates do better apart."""
+        largest = [cell for cell in self._main if cell in self.plan][:MOST_CUTS]
+        self._try(*(_split(self.plan, cell, name) for cell in largest))
 
     def _bring_in_strays(self) -> None:
-        """Members that are rare, or that are born some way from the rest."""
+        """A cell that did not suit the whole may suit a part."""
         arenas = list(dict.fromkeys(self.plan.values()))
-        for kind in self._unplaced(self.kinds):
-            if kind.is_mixed:
-                self._try(*(_placed(self.plan, [kind], arena) for arena in arenas))
+        for cell in self._candidates():
+            self._try(*(_placed(self.plan, [cell], arena) for arena in arenas))
 
     def _retype_large(self) -> None:
-        least = LARGE_SHARE * sum(kind.weight for kind in self.kinds)
-        for number, kind in enumerate(self._unplaced(self.kinds), 1):
-            if kind.weight >= least:
+        least = LARGE_SHARE * sum(map(_weight, self._main))
+        for number, cell in enumerate(self._unplaced(self._main), 1):
+            if _weight(cell) >= least:
                 self._try(
-                    *(_placed(self.plan, [kind], Arena(f"site-{number}", t)) for t in LONE_TYPES)
+                    *(_placed(self.plan, [cell], Arena(f"site-{number}", t)) for t in LONE_TYPES)
                 )
 
-    def _unplaced(self, kinds: Iterable[Kind]) -> list[Kind]:
-        return [kind for kind in kinds if kind.cells[0] not in self.plan]
+    def _having(self, *lifetimes: Lifetime) -> list[Cell]:
+        """No rule can select a cell whose site is not known."""
+        return [cell for cell in self.cells if cell.site and cell.lifetime in lifetimes]
+
+    def _unplaced(self, cells: Iterable[Cell]) -> list[Cell]:
+        return [cell for cell in cells if cell not in self.plan]
 
 
-def _placed(plan: Plan, kinds: Iterable[Kind], arena: Arena) -> Plan:
-    cells = {cell for kind in kinds for cell in kind.cells}
-    rest = {cell: place for cell, place in plan.items() if cell not in cells}
-    limit = CHUNK_LIMITS.get(arena.policy)
-    return rest | {cell: arena for cell in sorted(cells) if not limit or cell.max_size <= limit}
+def _weight(cell: Cell) -> float:
+    return max(cell.at_top, cell.at_end)
+
+
+def _placed(plan: Plan, cells: Iterable[Cell], arena: Arena) -> Plan:
+    limit = CHUNK_LIMITS.get(arena.policy, math.inf)
+    return {**plan, **{cell: arena for cell in cells if cell.max_size <= limit}}
+
+
+def _toggled(plan: Plan, cell: Cell, arena: Arena) -> Plan:
+    if cell in plan:
+        return {other: place for other, place in plan.items() if other != cell}
+    return _placed(plan, [cell], arena)
+
+
+def _split(plan: Plan, first: Cell, name: str) -> Plan:
+    """Moves `first` to a new arena, with the cells that survive at least as often."""
+    moved = [cell for cell in plan if cell.survival >= first.survival]
+    return _placed(plan, moved, Arena(name, plan[first].policy))
 
 
 def _auto_arenas(cells: Sequence[Cell]) -> list[int]:
     """For each cell: 0 is the common arena."""
     held: Counter[int] = Counter()
     for cell in cells:
-        held[cell.site] += round(max(cell.at_top, cell.at_end))
+        held[cell.site] += round(_weight(cell))
     busy = [site for site, size in held.items() if site and size >= BUSY_BYTES]
     numbers = {site: number for number, site in enumerate(busy, 1)}
     return [numbers.get(cell.site, 0) for cell in cells]

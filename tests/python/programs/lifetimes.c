@@ -2,7 +2,7 @@
  * lifetimes [WORD...]: one burst of orders, each of three objects, of which one in 100 survives.
  * Between them come scratch space that dies at once, and a log that stays.
  *
- *   tickets  a second group, whose survivors are others     uniform  no order survives
+ *   tickets  a second group, of which one in 10 survives    uniform  no order survives
  *   threads  in two threads        workers  in two children     killed  end with SIGKILL
  *   serve    wait for the file `go` first, then make `done` and wait for a signal
  *
@@ -22,6 +22,7 @@
 enum {
     ORDERS = 80000,
     ORDERS_PER_SURVIVOR = 100,
+    TICKETS_PER_SURVIVOR = 10,
     ORDERS_PER_LOG_LINE = 10,
     LEAST_REST_MICROSECONDS = 250000
 };
@@ -75,11 +76,11 @@ SITE(new_body, 176)
 SITE(new_scratch, 112)
 SITE(new_log_line, 64)
 
-static void free_most(struct group *groups, unsigned seed)
+static void free_most(struct group *groups, int per_survivor, unsigned seed)
 {
     bool keeps_some = !has("uniform");
     for (size_t i = 0; i < ORDERS; i++) {
-        bool survives = keeps_some && rand_r(&seed) % ORDERS_PER_SURVIVOR == 0;
+        bool survives = keeps_some && rand_r(&seed) % per_survivor == 0;
         for (size_t member = 0; !survives && member < 3; member++)
             free(groups[i].members[member]);
     }
@@ -121,8 +122,8 @@ static void *burst(void *barrier)
     }
     if (barrier)
         hold_the_peak(barrier);
-    free_most(orders, 1);
-    free_most(tickets, 2);
+    free_most(orders, ORDERS_PER_SURVIVOR, 1);
+    free_most(tickets, TICKETS_PER_SURVIVOR, 2);
     munmap(orders, size);
     return NULL;
 }
