@@ -124,6 +124,13 @@ def test_two_groups_with_different_rates_of_survival_are_kept_apart(tune, lifeti
     assert arenas(output) == [ORDER, TICKET]
 
 
+def test_what_auto_learns_by_itself_gets_no_rules(tune, lifetimes, output):
+    """Without the setting, the pages of a burst that keeps coming back would stay cached."""
+    result = tune("--", "env", "MCXT_DECAY=0", lifetimes, "rounds")
+    assert "auto already gets" in result.stdout
+    assert not output.exists()
+
+
 def test_a_wrapper_is_seen_through_under_an_odd_name(tune, mcxt, compile_c, tmp_path, output):
     name = 'a b;#=[*]\\"\n\u00e9\u201d'
     program = compile_c("lifetimes.c", name, "-pthread", "-DWRAPPED", "-Dnew_order=n\u00e9$order")

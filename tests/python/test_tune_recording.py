@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from mcxt_tool.stats.ledger import read_ledger
 from mcxt_tool.tune.recording import ENDED_KEPT, drop_smaller_ended
+from mcxt_tool.tune.replayer import Lifetime, find_tool, replaying
 
 MIB = 1 << 20
 # From preload/modes/record/recording_format.h.
@@ -94,6 +96,26 @@ def test_every_birth_and_death_of_four_threads_is_in_one_order(record):
     assert sorted(ticks) == list(range(1, len(ticks) + 1))
     assert all(birth < death for _, size, birth, _, death, _ in seen if size < 272)
     assert all(site for site, *_ in seen)
+
+
+def test_learning_does_not_change_what_is_recorded(shim, compile_c, folder):
+    """Only `auto` learns."""
+    program = compile_c("lifetimes.c", "lifetimes", "-pthread")
+
+    def history(policy):
+        env = {"LD_PRELOAD": str(shim), "MCXT_RECORD": str(folder), "MCXT_POLICY": policy}
+        subprocess.run([program, "rounds"], env=env, timeout=60, check=True)
+        (path,) = folder.glob("*.recording")
+        with path.with_suffix(".live").open("rb") as file:
+            ledger = read_ledger(file, path.name)
+        seen = [(ledger.sites[s].id, size, b, d) for s, size, b, _, d, _ in objects(path)]
+        path.unlink()
+        return seen, "cohort" in [arena.name for arena in ledger.arenas.values()]
+
+    (learning, has_cohort), (plain, _) = history("auto"), history("slab")
+    assert has_cohort
+    assert len(learning) == len(plain)
+    assert sum(one != other for one, other in zip(learning, plain, strict=True)) == 0
 
 
 def test_threads_that_each_ask_for_little_add_up(record):
@@ -183,6 +205,17 @@ def test_replay_refuses(replay, tmp_path, content, cause):
     assert result.returncode == 1
     assert f"{path}: " in result.stderr
     assert cause in result.stderr
+
+
+def test_replay_gives_each_cell_its_lifetime(shim, compile_c, folder):
+    program = compile_c("lifetimes.c", "lifetimes", "-pthread")
+    env = {"LD_PRELOAD": str(shim), "MCXT_RECORD": str(folder)}
+    subprocess.run([program], env=env, timeout=60, check=True)
+    (path,) = folder.glob("*.recording")
+    with replaying(find_tool(str(shim)), path, time.monotonic()) as replayer:
+        lifetimes = {c.max_size: c.lifetime for c in replayer.cells(replayer.settled_time)}
+    orders = dict.fromkeys([48, 96, 200], Lifetime.GROUPED)
+    assert lifetimes == {**orders, 112: Lifetime.BRIEF, 64: Lifetime.LASTING}
 
 
 def test_replay_of_no_windows_pins_nothing(replay, tmp_path):

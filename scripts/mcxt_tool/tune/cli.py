@@ -21,6 +21,7 @@ from ..stats.ledger import FLAG_INCOMPLETE
 from . import budget, rules_file
 from .proposal import Proposal, propose
 from .recording import RecordedRun, record
+from .refusal import refusal
 from .replayer import find_tool
 from .verification import GOALS, Trial, run_pair
 
@@ -173,7 +174,7 @@ class _Tuning:
         console.progress("")
         print(trial.table(), end="\n\n")
         if objection := trial.objection(goal):
-            _conclude(f"No rules: those that did best in the replay were tried, and {objection}.")
+            _conclude(refusal(proposals, trial, goal, objection))
             return
         heading = [
             f"Written by mcxt tune for: {shlex.join(self._job.command)}",

@@ -21,6 +21,7 @@ TOLERANCES = (0.1, 0.01, 0.0)
 KEPT_GAIN = 0.95
 # A rule is dropped if the rest do within this much as well.
 RULE_WORTH = 0.004
+COHORT = "cohort"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Proposal:
     sites: Mapping[int, Site]
     before: Pinned
     after: Pinned
+    is_learned: bool  # by auto, in the recorded run
 
 
 def propose(
@@ -63,7 +65,16 @@ def _propose_for(
     gain = 1 - search.cost(after)
     if gain < LEAST_GAIN or gain * getattr(search.before, goal) < LEAST_GAIN_BYTES:
         return None
-    return Proposal(program, rules, sites, search.before, after)
+    return Proposal(program, rules, sites, search.before, after, _is_learned(recording, rules))
+
+
+def _is_learned(recording: Recording, rules: list[Rule]) -> bool:
+    """The cohort's arena is made only when a later burst comes to use it."""
+    ledger = recording.ledger
+    cells = [cell for rule in rules for cell in rule.cells]
+    learned = [cell for cell in cells if ledger.sites[cell.site].lesson.in_cohort]
+    has_cohort = any(arena.name == COHORT and not arena.rule for arena in ledger.arenas.values())
+    return has_cohort and 2 * sum(c.at_top for c in learned) > sum(c.at_top for c in cells)
 
 
 def _gain(search: Search, plan: Plan) -> float:

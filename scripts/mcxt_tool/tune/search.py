@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .replayer import Cell, Lifetime, Pinned, Replayer
 
-# The replay starts from `auto` before it has learned.  This is about where that gives a site an arena.
+# The replay's `auto` does not learn.  This is about where it gives a site an arena of its own.
 BUSY_BYTES = 64 * 1024
 # Each change has to earn a line in the rules file.
 LEAST_GAIN = 0.005

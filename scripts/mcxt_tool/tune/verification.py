@@ -12,9 +12,13 @@ from ..comparison import MIB, Figure, Run
 from ..errors import CommandError, ExitStatus
 
 GOALS = {"settled": "settled_bytes", "mean": "mean_bytes", "peak": "peak_bytes"}
-# Two runs can agree by luck, so a gain must be this large as well as outside their spread.
 LEAST_GAIN = 0.02
 MOST_LOSS = 0.03
+# A few runs show only part of the spread that many would.  So a gain must be this many times the
+# spread of two runs each, half as many times that of three, and so on down to once.
+SPREADS_FOR_TWO_RUNS = 6
+# Runs can agree by luck, so their spread is taken to be at least this share of the figure.
+LEAST_SPREAD = 0.01
 
 
 @dataclass
@@ -35,18 +39,38 @@ class Trial:
         rows.insert(1, ("-" * 12, "-" * 13 + ":", "-" * 13 + ":", "----:"))
         return "\n".join(f"| {a:12} | {b:>14} | {c:>14} | {d:>5} |" for a, b, c, d in rows)
 
+    def gain(self, goal: str) -> float:
+        """In bytes, be it by chance or not."""
+        before, after = figures(self.auto, self.auto).get(GOALS[goal]), self.figure(GOALS[goal])
+        return before.median - after.median if before and after else 0
+
     def objection(self, goal: str) -> str | None:
-        gain = self.figure(GOALS[goal])
-        if gain is None or gain.ratio is None:
+        after = self.figure(GOALS[goal])
+        if after is None or after.ratio is None:
             return "the runs are too short to measure"
-        if gain.is_same or abs(1 - gain.ratio) < LEAST_GAIN:
-            return f"the change in {goal} memory is within the noise"
         for name, key in GOALS.items():
             figure = self.figure(key)
-            allowed = 1 if name == goal else 1 + MOST_LOSS
+            allowed = 1 + (LEAST_GAIN if name == goal else MOST_LOSS)
             if figure and figure.ratio and not figure.is_same and figure.ratio > allowed:
                 return f"they make {name} memory {figure.ratio - 1:.0%} worse"
-        return None
+        if after.ratio > 1 - LEAST_GAIN:
+            return f"the change in {goal} memory is within the noise"
+        return self._doubt(goal, after)
+
+    def _doubt(self, goal: str, after: Figure) -> str | None:
+        before, runs = figures(self.auto, self.auto)[GOALS[goal]], len(self.auto)
+        gain = self.gain(goal)
+        spread = max(before.high - before.low, after.high - after.low)
+        spreads = max(SPREADS_FOR_TWO_RUNS / (runs - 1), 1)
+        needed = spreads * max(spread, LEAST_SPREAD * before.median)
+        if gain > needed:
+            return None
+        advice = ". A larger --budget takes more runs" if spreads > 1 else ""
+        return (
+            f"their gain could be chance. {goal.title()} memory fell by {gain / MIB:.1f} MiB, "
+            f"but like runs differ by {spread / MIB:.1f} MiB, and with {runs} runs each it takes "
+            f"{needed / MIB:.1f} MiB to be sure{advice}"
+        )
 
     def summary(self, goal: str) -> str:
         """For a trial that has no objection."""

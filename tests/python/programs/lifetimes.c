@@ -3,6 +3,7 @@
  * Between them come scratch space that dies at once, and a log that stays.
  *
  *   tickets  a second group, of which one in 10 survives    uniform  no order survives
+ *   rounds   three bursts, each of which ends the survivors of the one before
  *   threads  in two threads        workers  in two children     killed  end with SIGKILL
  *   serve    wait for the file `go` first, then make `done` and wait for a signal
  *
@@ -24,6 +25,8 @@ enum {
     ORDERS_PER_SURVIVOR = 100,
     TICKETS_PER_SURVIVOR = 10,
     ORDERS_PER_LOG_LINE = 10,
+    ROUNDS = 3,
+    LULL_MILLISECONDS = 400,
     LEAST_REST_MICROSECONDS = 250000
 };
 
@@ -76,14 +79,33 @@ SITE(new_body, 176)
 SITE(new_scratch, 112)
 SITE(new_log_line, 64)
 
+static void free_group(struct group *group)
+{
+    for (size_t member = 0; member < 3; member++)
+        free(group->members[member]);
+    *group = (struct group){0};
+}
+
 static void free_most(struct group *groups, int per_survivor, unsigned seed)
 {
     bool keeps_some = !has("uniform");
     for (size_t i = 0; i < ORDERS; i++) {
         bool survives = keeps_some && rand_r(&seed) % per_survivor == 0;
-        for (size_t member = 0; !survives && member < 3; member++)
-            free(groups[i].members[member]);
+        if (!survives)
+            free_group(&groups[i]);
     }
+}
+
+/* Only the survivors are noted, so that the list takes no memory to speak of. */
+static void replace_survivors(const struct group *orders)
+{
+    static struct group survivors[ORDERS];
+    static size_t count;
+    while (count > 0)
+        free_group(&survivors[--count]);
+    for (size_t i = 0; i < ORDERS; i++)
+        if (orders[i].members[0])
+            survivors[count++] = orders[i];
 }
 
 /* Or the peak would depend on which burst got ahead, and on when the processes were sampled. */
@@ -124,8 +146,22 @@ static void *burst(void *barrier)
         hold_the_peak(barrier);
     free_most(orders, ORDERS_PER_SURVIVOR, 1);
     free_most(tickets, TICKETS_PER_SURVIVOR, 2);
+    if (has("rounds"))
+        replace_survivors(orders);
     munmap(orders, size);
     return NULL;
+}
+
+/* The shim sees time pass only when it is called. */
+static void run_rounds(void)
+{
+    for (size_t round = 0; round < ROUNDS; round++) {
+        burst(NULL);
+        for (size_t i = 0; i < LULL_MILLISECONDS; i++) {
+            free(new_scratch());
+            usleep(1000);
+        }
+    }
 }
 
 static void run_threads(void)
@@ -185,6 +221,8 @@ int main(int argc, char **argv)
     words = argv + 1;
     if (has("serve"))
         serve();
+    else if (has("rounds"))
+        run_rounds();
     else if (has("threads"))
         run_threads();
     else if (has("workers"))
@@ -193,7 +231,7 @@ int main(int argc, char **argv)
         burst(NULL);
 
     /* In proportion, so that a burst which a busy machine has slowed does not raise the mean. */
-    long rest = 3 * (microseconds() - start);
+    long rest = has("rounds") ? 0 : 3 * (microseconds() - start);
     usleep(rest > LEAST_REST_MICROSECONDS ? rest : LEAST_REST_MICROSECONDS);
     return has("killed") ? raise(SIGKILL) : EXIT_SUCCESS;
 }
