@@ -9,6 +9,7 @@ examples:
   tests/bench/run scoreboard --only bursts --peers none --policies mcxt=build/libmcxtshim.so
   tests/bench/run scoreboard --only servers old=git:HEAD~5 new=build/libmcxtshim.so
   tests/bench/run tune --only core --runs 3 --rules-dir rules mcxt=build/libmcxtshim.so
+  tests/bench/run hindsight mcxt=build/libmcxtshim.so no-learning=ablated/libmcxtshim.so
   tests/bench/run report out.json --show glibc,mcxt
   tests/bench/run plot out.json perl-mail rss.svg --show glibc,jemalloc,mcxt
 
@@ -19,6 +20,7 @@ mimalloc and gperftools. The exit status is 1 if a run failed, and 2 if nothing 
 import argparse
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from . import contenders, contention, overhead, plot, subjects, tables, tuning
@@ -88,6 +90,8 @@ def subjects_of(args: argparse.Namespace) -> subjects.Subjects:
         found = subjects.start_up()
     elif args.command == "tune":
         found = subjects.services()
+    elif args.command == "hindsight":
+        found = subjects.repeating()
     else:
         found = subjects.workloads(args.duration)
     return {name: found[name] for name in subjects.select(list(found), args.only)}
@@ -121,7 +125,9 @@ def count_contention(args: argparse.Namespace) -> int:
 
 def tune(args: argparse.Namespace) -> int:
     shim = contenders.shim_among([contenders.parse(args.shim)], "tune")
-    results = Results(args.command, [shim.name, contenders.TUNED_NAME, FLOOR.name])
+    plain = [contenders.without_learning(args.no_learning)] if args.no_learning else []
+    names = [shim.name, contenders.TUNED_NAME, *(c.name for c in plain), FLOOR.name]
+    results = Results(args.command, names)
     services = subjects_of(args)
     folder = args.rules_dir or Path(tempfile.mkdtemp(prefix="mcxt-rules-"))
     print(f"rules and logs are kept in {folder}", file=sys.stderr)
@@ -134,9 +140,31 @@ def tune(args: argparse.Namespace) -> int:
             results.failures.append(f"tuning {name}: {error}")
             del services[name]
     if services:
-        chosen = [shim, contenders.with_rules([shim], folder), FLOOR]
+        chosen = [shim, contenders.with_rules([shim], folder), *plain, FLOOR]
         run_rounds(results, services, chosen, args.runs, args.json)
     return print_measured(results, args.best)
+
+
+def hindsight(args: argparse.Namespace) -> int:
+    """The shim without learning makes the recordings, so that the learner has no part in them."""
+    shim = contenders.shim_among([contenders.parse(args.shim)], "hindsight")
+    plain = contenders.without_learning(args.no_learning)
+    folder = Path(tempfile.mkdtemp(prefix="mcxt-rules-"))
+    print(f"rules are kept in {folder}", file=sys.stderr)
+    chosen = [plain, shim, replace(plain, name=contenders.TUNED_NAME, rules_dir=folder)]
+    results = Results(args.command, [contender.name for contender in chosen])
+    for name, subject in subjects_of(args).items():
+        try:
+            replayed = tuning.replay_best(name, plain, folder)
+        except BenchError as error:
+            results.failures.append(f"replaying {name}: {error}")
+            continue
+        if replayed:
+            run_rounds(results, {name: subject}, chosen, args.runs, None)
+            results.runs.setdefault(name, {})[contenders.REPLAY_NAME] = [replayed]
+    if args.json:
+        results.save(args.json)
+    return print_measured(results, best=False)
 
 
 def load_shown(args: argparse.Namespace) -> Results:
@@ -182,11 +210,21 @@ def add_tuning(parser: argparse.ArgumentParser) -> None:
     add_best(parser)
     add = parser.add_argument
     add("shim", metavar="mcxt=LIB[,VAR=value...]")
+    add("no_learning", nargs="?", metavar="no-learning=LIB", help="compare with this one too")
     add("--runs", type=positive, default=1, metavar="N", help="default: %(default)s")
     add("--rules-dir", type=Path, metavar="DIR", help="keep rules here, and reuse those it has")
     add("--retune", action="store_true", help="replace the rules that DIR has")
     add("--goal", choices=["settled", "mean", "peak"], help="passed on to mcxt tune")
     add("--budget", type=positive, metavar="RUNS", help="passed on to mcxt tune")
+
+
+def add_hindsight(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(action=hindsight)
+    add_subjects(parser)
+    add = parser.add_argument
+    add("shim", metavar="mcxt=LIB[,VAR=value...]")
+    add("no_learning", metavar="no-learning=LIB", help="built with -DMCXT_ABLATE_LEARNING")
+    add("--runs", type=positive, default=1, metavar="N", help="default: %(default)s")
 
 
 def add_comparing(parser: argparse.ArgumentParser, runs: int) -> None:
@@ -238,6 +276,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--rules-dir", type=Path, metavar="DIR", help="add mcxt with the rules that tune left here"
     )
     add_tuning(command("tune", help="what rules tuned on one input gain on another"))
+    add_hindsight(command("hindsight", help="how much of the best placement's gain auto learns"))
 
     creep = command("creep", help="settled RSS after each burst of a long run")
     add_measuring(creep)

@@ -12,6 +12,8 @@ from .process import BenchError, built
 
 SHIM_NAME = "mcxt"
 TUNED_NAME = "tuned"
+NO_LEARNING_NAME = "no-learning"
+REPLAY_NAME = "replay"
 REVISION_PREFIX = "git:"
 POLICIES = ("aset", "generation", "slab", "bump")
 PEER_NAMES = ("jemalloc", "mimalloc", "tcmalloc", "je-tuned", "mi-tuned", "tc-tuned")
@@ -114,6 +116,13 @@ def shim_among(given: list[Contender], needed_by: str) -> Contender:
         if contender.name == SHIM_NAME and contender.library:
             return contender
     raise BenchError(f"{needed_by} needs the shim as a contender: {SHIM_NAME}=LIB")
+
+
+def without_learning(spec: str) -> Contender:
+    contender = parse(spec)
+    if contender.name != NO_LEARNING_NAME or not contender.library:
+        raise BenchError(f"expected {NO_LEARNING_NAME}=LIB, got {spec!r}")
+    return contender
 
 
 def single_policies(given: list[Contender]) -> list[Contender]:

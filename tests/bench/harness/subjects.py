@@ -97,6 +97,10 @@ def services() -> Subjects:
     }
 
 
+def repeating() -> Subjects:
+    return {name: run for name, run in workloads().items() if name.startswith(REPEATING_SETS)}
+
+
 def aliases(name: str) -> list[str]:
     return [name, *name.split("/"), re.sub(r"-\d+$", "", name)]
 

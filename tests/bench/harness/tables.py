@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median
 
-from .contenders import FLOOR, GLIBC, PEER_NAMES, SHIM_NAME, TUNED_NAME
+from .contenders import (
+    FLOOR,
+    GLIBC,
+    NO_LEARNING_NAME,
+    PEER_NAMES,
+    REPLAY_NAME,
+    SHIM_NAME,
+    TUNED_NAME,
+)
 from .process import Record
 from .results import Results
 
@@ -17,6 +25,7 @@ KIB_PER_MIB = 1024
 CREEP_PARTS = 10
 PHASES = ("grow", "drop", "regrow", "turnover")  # of tools/growth.c
 LEAST_DISTANCE_MIB = 10  # a share of less would be mostly noise
+LEAST_HINDSIGHT = 0.1  # of settled RSS, for the same reason
 
 
 @dataclass(frozen=True)
@@ -269,14 +278,14 @@ def creep_tables(results: Results, pick: Pick) -> Iterator[Lines]:
         yield lines
 
 
-def share_removed(settled: Row) -> float | None:
-    """How much of the way from auto to the floor the rules went, where that way is long enough."""
-    if not {SHIM_NAME, TUNED_NAME, FLOOR.name} <= settled.keys():
+def share_removed(settled: Row, start: str = SHIM_NAME) -> float | None:
+    """How much of the way from `start` to the floor the rules went, if that way is long enough."""
+    if not {start, TUNED_NAME, FLOOR.name} <= settled.keys():
         return None
-    distance = settled[SHIM_NAME] - settled[FLOOR.name]
+    distance = settled[start] - settled[FLOOR.name]
     if distance <= LEAST_DISTANCE_MIB * KIB_PER_MIB:
         return None
-    return (settled[SHIM_NAME] - settled[TUNED_NAME]) / distance
+    return (settled[start] - settled[TUNED_NAME]) / distance
 
 
 def percent(share: float | None) -> str:
@@ -299,6 +308,15 @@ def tuning_summary(label: str, settled: Grid, grids: list[Grid]) -> list[str]:
     return [label, percent(mean), counted, *tuned_ratios(grids, list(settled))]
 
 
+def against_no_learning(settled: Grid) -> Lines:
+    names = [NO_LEARNING_NAME, TUNED_NAME, FLOOR.name]
+    lines = [["Settled RSS, MiB", *names, "Removed by learning and rules"]]
+    for subject, row in settled.items():
+        share = share_removed(row, NO_LEARNING_NAME)
+        lines.append([subject, *SETTLED.cells(row, names), percent(share)])
+    return lines
+
+
 def tuning_tables(results: Results, pick: Pick) -> Iterator[Lines]:
     settled = grid_of(results, SETTLED.key, pick)
     rules = grid_of(results, "rules", max)
@@ -314,6 +332,8 @@ def tuning_tables(results: Results, pick: Pick) -> Iterator[Lines]:
         count = str(rules.get(subject, {}).get(TUNED_NAME, "-"))
         lines.append([subject, *sizes, percent(share_removed(row)), *ratios, count])
     yield lines
+    if NO_LEARNING_NAME in results.contenders:
+        yield against_no_learning(settled)
 
     far = f"Over {LEAST_DISTANCE_MIB} MiB from the floor"
     lines = [["Set", "Mean removed", far, *(f"Worst {title}" for title in ratio_titles)]]
@@ -324,6 +344,30 @@ def tuning_tables(results: Results, pick: Pick) -> Iterator[Lines]:
     if len(groups) > 1:
         lines.append(tuning_summary("all", settled, grids))
     yield lines
+
+
+def hindsight_shares(settled: Row, gain_kib: float) -> tuple[float | None, float | None]:
+    """Hindsight's gain as a share of settled RSS, and the part of that gain which auto has."""
+    if not {NO_LEARNING_NAME, SHIM_NAME} <= settled.keys():
+        return None, None
+    share = gain_kib / settled[NO_LEARNING_NAME]
+    learned = settled[NO_LEARNING_NAME] - settled[SHIM_NAME]
+    return share, learned / gain_kib if share > LEAST_HINDSIGHT else None
+
+
+def hindsight_tables(results: Results, pick: Pick) -> Iterator[Lines]:
+    settled = grid_of(results, SETTLED.key, pick)
+    titles = ["Learning off", "Learning on", "Hindsight gains", "Share", "auto has", "With rules"]
+    lines, parts, is_whole = [["Settled RSS, MiB", *titles]], [], not results.failures
+    for subject, gains in grid_of(results, "gain_kib", pick).items():
+        row = settled.get(subject, {}) | gains
+        share, part = hindsight_shares(row, gains[REPLAY_NAME])
+        *sizes, ruled = SETTLED.cells(row, [NO_LEARNING_NAME, SHIM_NAME, REPLAY_NAME, TUNED_NAME])
+        lines.append([subject, *sizes, percent(share), percent(part), ruled])
+        parts += [] if part is None else [part]
+    label = f"Mean of the {len(parts)} with a share over {LEAST_HINDSIGHT:.0%}"
+    mean = fmean(parts) if parts and is_whole else None
+    yield [*lines, [label, "", "", "", "", percent(mean), ""]]
 
 
 def overhead_tables(results: Results, pick: Pick) -> Iterator[Lines]:
@@ -341,6 +385,7 @@ def overhead_tables(results: Results, pick: Pick) -> Iterator[Lines]:
 
 TABLES: dict[str, Callable[[Results, Pick], Iterator[Lines]]] = {
     "tune": tuning_tables,
+    "hindsight": hindsight_tables,
     "speed": speed_tables,
     "latency": latency_tables,
     "scaling": scaling_tables,

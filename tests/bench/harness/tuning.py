@@ -1,10 +1,10 @@
-"""Has `mcxt tune` write rules for a workload, from its second input."""
+"""Has rules written for a workload: by `mcxt tune` from its second input, or with hindsight."""
 
 import sys
 from pathlib import Path
 
 from .contenders import Contender
-from .process import WORKLOADS, BenchError, run_to_end
+from .process import BENCH, WORKLOADS, BenchError, Record, read_record, run_to_end
 
 TIMEOUT_S = 3600
 
@@ -47,3 +47,15 @@ def tune(workload: str, shim: Contender, folder: Path, options: list[str], again
         return False
     draft.replace(log)
     return True
+
+
+def replay_best(workload: str, shim: Contender, folder: Path) -> Record | None:
+    """The replay's gain on the input that is measured, or None if the workload skipped itself."""
+    print(f"replaying {workload}", file=sys.stderr)
+    env = {
+        **shim.environment("TUNE_SHIM"),
+        "TUNE_PROGRAM": str(BENCH / "tools/replay_best.py"),
+        "TUNE_RULES": str(rules_file(folder, workload)),
+        "DURATION": "",
+    }
+    return read_record([str(WORKLOADS / workload / "run")], env, TIMEOUT_S)
