@@ -1,9 +1,11 @@
 """The benchmarks must report what happened: checked on programs whose memory is known."""
 
 import json
+import os
 import runpy
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -215,6 +217,65 @@ def test_without_rules_a_lucky_run_removes_nothing():
 def test_a_failed_run_with_rules_spoils_the_mean_share():
     report = tuning_report({"core/a": (100, 40, 20), "core/b": (50, None, 30)})
     assert "| core | - | 1 of 2 | - | - | - | - |" in report
+
+
+def test_learning_and_rules_are_also_held_against_no_learning():
+    done = results.Results("tune", ["mcxt", "tuned", "no-learning", "floor"])
+    sizes = zip(done.contenders, (60, 40, 100, 20), strict=True)
+    done.runs["groups/a"] = {name: [{"settled_kib": mib * MIB}] for name, mib in sizes}
+    report = " ".join(tables.report(done, best=False).split())
+    assert "| groups/a | 60.0 | 40.0 | 20.0 | 50.0% |" in report
+    assert "| groups/a | 100.0 | 40.0 | 20.0 | 75.0% |" in report
+
+
+def hindsight_report(mib, failures=()):
+    """From settled RSS with learning off, on, and with rules, and then the replay's gain."""
+    done = results.Results("hindsight", ["no-learning", "mcxt", "tuned"], failures=list(failures))
+    for subject, (*sizes, gain) in mib.items():
+        settled = zip(done.contenders, sizes, strict=True)
+        done.runs[subject] = {name: [{"settled_kib": size * MIB}] for name, size in settled}
+        done.runs[subject]["replay"] = [{"gain_kib": gain * MIB}]
+    return " ".join(tables.report(done, best=False).split())
+
+
+def test_the_mean_part_of_hindsight_counts_losses_and_leaves_out_small_gains():
+    mib = {"s/a": (100, 70, 62, 40), "s/b": (50, 55, 30, 20), "s/small": (100, 91, 91, 9)}
+    report = hindsight_report(mib)
+    assert "| s/a | 100.0 | 70.0 | 40.0 | 40.0% | 75.0% | 62.0 |" in report
+    assert "| s/b | 50.0 | 55.0 | 20.0 | 40.0% | -25.0% | 30.0 |" in report
+    assert "| s/small | 100.0 | 91.0 | 9.0 | 9.0% | - | 91.0 |" in report
+    assert "| Mean of the 2 with a share over 10% | | | | | 25.0% |" in report
+    assert "over 10% | | | | | - |" in hindsight_report(mib, ["replaying s/c: exit status 1"])
+
+
+def test_hindsight_finds_a_known_gain(tmp_path):
+    """800 orders survive, and each pins three pages where one would do."""
+    root, program, rules = BENCH.parent.parent, tmp_path / "lifetimes", tmp_path / "best.rules"
+    source = root / "tests/python/programs/lifetimes.c"
+    subprocess.run(["cc", "-pthread", "-o", program, source], check=True)
+    shim = os.environ.get("TEST_SHIM", root / "build/libmcxtshim.so")
+    command = [BENCH / "tools/replay_best.py", "tune", "--shim", shim, "-o", rules, "--", program]
+    assert 3 * MIB < json.loads(subprocess.check_output(command))["gain_kib"] < 6.3 * MIB
+    assert tuning.count_rules(rules) == 3
+
+
+def test_a_client_stays_connected_when_the_load_of_tune_has_ended(tmp_path):
+    client = tmp_path / "client"
+    client.write_text("#!/bin/sh\necho $$ >pid; echo @dropped; exec sleep 60\n")
+    client.chmod(0o755)
+    for name in "start", "done":
+        os.mkfifo(tmp_path / name)
+    command = [WORKLOADS / "tuning_load.py", client, "1", "start", "done"]
+    with subprocess.Popen(command, cwd=tmp_path) as loader:
+        try:
+            (tmp_path / "start").write_text("\n")
+            assert (tmp_path / "done").read_text() == "0\n"
+            process = Path("/proc", (tmp_path / "pid").read_text().strip())
+            time.sleep(0.05)
+            assert process.exists()
+        finally:
+            loader.terminate()
+    assert not process.exists()
 
 
 def test_rules_are_tuned_once_on_the_second_input_and_used_on_the_default(tmp_path, monkeypatch):
