@@ -56,10 +56,10 @@ tune() {
         load=("$2" "$drops" load-start load-done)
         shift 2
         if [[ -z ${listens:-} ]]; then
-            mkfifo requests replies
-            load+=(requests replies)
+            mkfifo load-requests load-replies
+            load+=(load-requests load-replies)
             # Open for both reading and writing, they outlast the client, and so does PROGRAM.
-            set -- sh -c 'exec "$@" 0<>requests 1<>replies' sh "$@"
+            set -- sh -c 'exec "$@" 0<>load-requests 1<>load-replies' sh "$@"
         fi
         "$suite/tuning_load.py" "${load[@]}" &
         loader=$!
