@@ -131,6 +131,12 @@ def test_what_auto_learns_by_itself_gets_no_rules(tune, lifetimes, output):
     assert not output.exists()
 
 
+def test_a_program_is_judged_by_the_process_that_holds_most(tune, script, lifetimes, output):
+    """The one with tickets allocates more, and so has the larger recording."""
+    tune("--", script(f"#!/bin/sh\n{lifetimes} tickets uniform\nexec {lifetimes}\n"))
+    assert arenas(output) == [ORDER]
+
+
 def test_a_wrapper_is_seen_through_under_an_odd_name(tune, mcxt, compile_c, tmp_path, output):
     name = 'a b;#=[*]\\"\n\u00e9\u201d'
     program = compile_c("lifetimes.c", name, "-pthread", "-DWRAPPED", "-Dnew_order=n\u00e9$order")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from .. import console
@@ -13,6 +14,7 @@ from .selection import Rule, choose_rules, plan_of
 from .sites import Site, describe
 
 MOST_PROGRAMS = 3
+MOST_WEIGHED = 8  # of each program's recordings
 # Rules for a smaller gain than either of these could not be told from noise.
 LEAST_GAIN = 0.03
 LEAST_GAIN_BYTES = 256 * 1024
@@ -37,18 +39,33 @@ class Proposal:
 def propose(
     run: RecordedRun, tool: str, goal: str, may_go_on: Callable[[str], bool]
 ) -> list[Proposal]:
-    """Each program is judged by its largest recording: its workers share their sites."""
-    largest: dict[str, Recording] = {}
+    """Each program is judged by one recording: its workers share their sites."""
+    programs: dict[str, list[Recording]] = {}
     for recording in run.recordings:
-        largest.setdefault(recording.ledger.program, recording)
+        programs.setdefault(recording.ledger.program, []).append(recording)
     proposals = []
-    for recording in list(largest.values())[:MOST_PROGRAMS]:
+    for recordings in list(programs.values())[:MOST_PROGRAMS]:
+        recording = _heaviest(recordings[:MOST_WEIGHED], tool, run.settled_at, goal)
         try:
             with replaying(tool, recording.path, run.settled_at) as replayer:
                 proposals.append(_propose_for(recording, replayer, goal, may_go_on))
         except UnreadableRecordingError as error:
             console.say(f"leaving out {recording.ledger.program}: {error}")
     return [proposal for proposal in proposals if proposal]
+
+
+def _heaviest(recordings: list[Recording], tool: str, settled_at: float, goal: str) -> Recording:
+    """Recordings stop growing once they are full, so their size does not tell."""
+
+    def weight(recording: Recording) -> float:
+        with (
+            suppress(UnreadableRecordingError),
+            replaying(tool, recording.path, settled_at) as replayer,
+        ):
+            return float(getattr(replayer.replay(["auto"], [0] * replayer.cell_count), goal))
+        return 0
+
+    return max(recordings, key=weight) if len(recordings) > 1 else recordings[0]
 
 
 def _propose_for(
