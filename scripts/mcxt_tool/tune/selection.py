@@ -21,6 +21,8 @@ LEAST_SIZE_STATED = 128
 PREFERENCE = {"fn": 1.0, "lib": 0.2, "site": 0.15}
 # A stray object that survives pins a page, and so does harm out of all proportion to its size.
 SURVIVOR_HARM = 20
+# A group may have a thousand small cells, and there may be no time to prune their rules.
+MOST_RULES_PER_ARENA = 24
 
 Selector = tuple[tuple[str, str], ...]  # key=value words
 
@@ -52,7 +54,7 @@ def choose_rules(
     taken: set[Cell] = set()
     for arena in dict.fromkeys(plan.values()):
         wanted = {cell for cell in plan if plan[cell] == arena and cell.site in sites} - taken
-        while wanted:
+        for _ in range(MOST_RULES_PER_ARENA):
             selectors = dict.fromkeys(
                 s for cell in sorted(wanted) for s in _selectors(sites[cell.site])
             )
