@@ -30,6 +30,8 @@ MOST_CUTS = 12
 # A later one has to do better to be chosen.  A generation's holes cost more than a replay shows.
 GROUP_TYPES = ("bump", "aset", "generation")
 LONE_TYPES = ("bump", "aset", "slab")
+# A group of smaller chunks in an aset can win in the replay, and yet settle a fifth higher.
+SMALL_BYTES = 1024
 # A larger request would get pages of its own: see policy_chunk_limit() in the shim.
 CHUNK_LIMITS = {"bump": 16 * 1024, "slab": 16 * 1024}
 
@@ -105,7 +107,8 @@ class Search:
         group = self._unplaced(self._having(Lifetime.GROUPED))
         for policy in GROUP_TYPES if group else ():
             arena = Arena(name, policy)
-            plan, cost = self._refined(_placed(start, group, arena), arena, candidates)
+            whole = _placed(start, _suited(group, arena), arena)
+            plan, cost = self._refined(whole, arena, _suited(candidates, arena))
             if cost < self._cost - LEAST_GAIN:
                 self.plan, self._cost = plan, cost
 
@@ -142,7 +145,7 @@ class Search:
         """A cell that did not suit the whole may suit a part."""
         arenas = list(dict.fromkeys(self.plan.values()))
         for cell in self._candidates():
-            self._try(*(_placed(self.plan, [cell], arena) for arena in arenas))
+            self._try(*(_placed(self.plan, _suited([cell], a), a) for a in arenas))
 
     def _retype_large(self) -> None:
         least = LARGE_SHARE * sum(map(_weight, self._main))
@@ -162,6 +165,10 @@ class Search:
 
 def _weight(cell: Cell) -> float:
     return max(cell.at_top, cell.at_end)
+
+
+def _suited(cells: Iterable[Cell], group: Arena) -> list[Cell]:
+    return [cell for cell in cells if group.policy != "aset" or cell.min_size > SMALL_BYTES]
 
 
 def _placed(plan: Plan, cells: Iterable[Cell], arena: Arena) -> Plan:
