@@ -165,7 +165,7 @@ def test_a_service_for_its_mean(tune, lifetimes, output, tmp_path):
     result = tune(*options, "--", lifetimes, "serve", cwd=tmp_path)
     # How long the burst takes is the machine's affair, and may drown the gain.
     assert re.search(
-        r"Mean memory went from|No rules: .* were tried, .* mean memory", result.stdout
+        r"Mean memory went from|No rules: .* were tried, .* [Mm]ean memory", result.stdout
     )
     assert re.search(r"^\| Settled, MiB .*\| +0\.[0-8]\d \|$", result.stdout, re.MULTILINE)
 
