@@ -155,13 +155,13 @@ def hindsight(args: argparse.Namespace) -> int:
     results = Results(args.command, [contender.name for contender in chosen])
     for name, subject in subjects_of(args).items():
         try:
-            replayed = tuning.replay_best(name, plain, folder)
+            replays = [tuning.replay_best(name, plain, folder) for _ in range(args.runs)]
         except BenchError as error:
             results.failures.append(f"replaying {name}: {error}")
             continue
-        if replayed:
+        if gains := [replay for replay in replays if replay]:
             run_rounds(results, {name: subject}, chosen, args.runs, None)
-            results.runs.setdefault(name, {})[contenders.REPLAY_NAME] = [replayed]
+            results.runs.setdefault(name, {})[contenders.REPLAY_NAME] = gains
     if args.json:
         results.save(args.json)
     return print_measured(results, best=False)
