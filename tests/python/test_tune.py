@@ -119,9 +119,22 @@ def test_stale_rules_do_no_harm_and_are_named(tuned, mcxt, compile_c, tmp_path):
         assert " ".join(line.split()) in shown.split("never matched", 1)[1]
 
 
-def test_two_groups_with_one_rate_of_survival_are_kept_apart(tune, lifetimes, output):
+def test_two_groups_with_different_rates_of_survival_are_kept_apart(tune, lifetimes, output):
     tune("--", lifetimes, "tickets")
     assert arenas(output) == [ORDER, TICKET]
+
+
+def test_what_auto_learns_by_itself_gets_no_rules(tune, lifetimes, output):
+    """Without the setting, the pages of a burst that keeps coming back would stay cached."""
+    result = tune("--", "env", "MCXT_DECAY=0", lifetimes, "rounds")
+    assert "auto already gets" in result.stdout
+    assert not output.exists()
+
+
+def test_a_program_is_judged_by_the_process_that_holds_most(tune, script, lifetimes, output):
+    """The one with tickets allocates more, and so has the larger recording."""
+    tune("--", script(f"#!/bin/sh\n{lifetimes} tickets uniform\nexec {lifetimes}\n"))
+    assert arenas(output) == [ORDER]
 
 
 def test_a_wrapper_is_seen_through_under_an_odd_name(tune, mcxt, compile_c, tmp_path, output):
@@ -152,7 +165,7 @@ def test_a_service_for_its_mean(tune, lifetimes, output, tmp_path):
     result = tune(*options, "--", lifetimes, "serve", cwd=tmp_path)
     # How long the burst takes is the machine's affair, and may drown the gain.
     assert re.search(
-        r"Mean memory went from|No rules: .* were tried, .* mean memory", result.stdout
+        r"Mean memory went from|No rules: .* were tried, .* [Mm]ean memory", result.stdout
     )
     assert re.search(r"^\| Settled, MiB .*\| +0\.[0-8]\d \|$", result.stdout, re.MULTILINE)
 
