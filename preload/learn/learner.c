@@ -24,8 +24,15 @@
 #define LONG_LULL_MS 1000
 #define DEEP_DROP_DIVISOR 4
 
-/* A row takes at most this many calls, however brief their chunks are. */
+/*
+ * A row takes at most this many calls, however brief their chunks are.  Once there is a cohort, a
+ * burst's calls walk anyway, and longer rows find the members that are born among many brief ones.
+ */
 #define CALLS_PER_ROW 48
+#define CALLS_PER_ROW_WITH_COHORT 512
+
+/* The survey adds no site once the table of frames has this size, which takes some thousands. */
+#define MOST_TREE_BYTES (256 * KIB)
 
 /* A sample on a page whose other chunks come and go would slow their frees for ever. */
 #define FALSE_ALARMS_PER_SPARED_PAGE 1024
@@ -94,7 +101,7 @@ static void note_growth(ptrdiff_t live)
     uint32_t row = live > unsurveyed_below ? survey_grow((size_t)(live - top)) : 0;
     if (row) {
         learner_thread.row = row;
-        learner_thread.calls_left = CALLS_PER_ROW;
+        learner_thread.calls_left = lesson_bands ? CALLS_PER_ROW_WITH_COHORT : CALLS_PER_ROW;
     }
 }
 
@@ -152,13 +159,38 @@ void learner_tick(uint64_t now)
     lock_release(&learner_lock);
 }
 
+/* Generated code has too many addresses to be worth their nodes. */
+static struct site_slot *add_if_in_module(struct site_slot *parent, uintptr_t pc, void *unused)
+{
+    struct site_spare spare;
+    (void)unused;
+    struct site_slot *slot = module_at(pc - 1) ? site_add(parent, pc, &spare) : NULL;
+    return slot == &spare.slot ? NULL : slot;
+}
+
+/* A group has rare members too, which are not sampled often enough for auto to know their sites. */
+static struct site_node *find_site(struct frame frame)
+{
+    struct site_node *site = site_lookup(frame);
+    if (site || !gate_enter_within(0))
+        return site;
+    if (lock_try(&site_lock)) {
+        if (site_tree_bytes() < MOST_TREE_BYTES)
+            site = site_walk(frame, add_if_in_module, NULL);
+        lock_release(&site_lock);
+    }
+    gate_leave();
+    return site;
+}
+
 void learner_note_birth(void *chunk, size_t usable, struct frame frame)
 {
     learner_thread.calls_left--;
-    if (!chunk || !has_band(usable))
+    struct site_node *site = chunk && has_band(usable) ? find_site(frame) : NULL;
+    if (!site)
         return;
-    struct kind kind = {site_lookup(frame), (uint8_t)size_band(usable), .size = (uint16_t)usable};
-    kind.was_in_cohort = lesson_has(kind.site, usable);
+    struct kind kind = {site, (uint8_t)size_band(usable), .size = (uint16_t)usable};
+    kind.was_in_cohort = lesson_has(site, usable);
     if (!gate_enter_within(0))
         return;
     lock_acquire(&survey_lock);

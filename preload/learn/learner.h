@@ -17,8 +17,8 @@
 
 struct learner_thread {
     ptrdiff_t unreported;
-    uint32_t row;       /* that it is filling */
-    uint8_t calls_left; /* before it gives up on that; 0 if it has no row */
+    uint32_t row;        /* that it is filling */
+    uint16_t calls_left; /* before it gives up on that; 0 if it has no row */
     uint16_t false_alarms;
 };
 

@@ -25,7 +25,7 @@
 /* After a wrong lesson none is drawn for two bursts, and for twice as many after the next. */
 #define MOST_MISTAKES 6
 
-struct lesson lesson;
+_Atomic uint16_t lesson_bands;
 
 static struct {
     enum outcome {
@@ -165,13 +165,13 @@ static bool is_worth_a_cohort(const struct members *members, size_t top_bytes)
 
 static void set_membership(const struct kind *kind, bool is_member)
 {
-    _Atomic uint16_t *bands = kind->site ? &kind->site->cohort_bands : &lesson.of_unknown_sites;
+    _Atomic uint16_t *bands = &kind->site->cohort_bands;
     uint16_t band = (uint16_t)(1U << kind->band);
     if (is_member == ((*bands & band) != 0))
         return;
     *bands ^= band;
     if (is_member ? kinds_in_band[kind->band]++ == 0 : --kinds_in_band[kind->band] == 0)
-        lesson.of_any_site ^= band;
+        lesson_bands ^= band;
     site_version++;
 }
 

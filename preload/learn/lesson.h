@@ -24,13 +24,8 @@ MCXT_FAST unsigned size_band(size_t size)
     return 2 * (log2 - highest_bit(LEAST_GROUPED / 2)) + (unsigned)((size - 1) >> (log2 - 1) & 1);
 }
 
-/* Each has a bit for each band, as a site's `cohort_bands` has. */
-struct lesson {
-    _Atomic uint16_t of_any_site;
-    _Atomic uint16_t of_unknown_sites;
-};
-
-extern MCXT_HIDDEN struct lesson lesson;
+/* A bit for each band that is in some site's `cohort_bands`. */
+extern MCXT_HIDDEN _Atomic uint16_t lesson_bands;
 
 MCXT_FAST bool bands_have(unsigned bands, size_t size)
 {
@@ -40,9 +35,8 @@ MCXT_FAST bool bands_have(unsigned bands, size_t size)
 /* `site` is NULL for one that the tree lacks. */
 MCXT_FAST bool lesson_has(const struct site_node *site, size_t size)
 {
-    return bands_have(atomic_load_explicit(site ? &site->cohort_bands : &lesson.of_unknown_sites,
-                                           memory_order_relaxed),
-                      size);
+    return site &&
+           bands_have(atomic_load_explicit(&site->cohort_bands, memory_order_relaxed), size);
 }
 
 /* From a survey that is not empty, after a drop from that top.  It takes survey_lock. */

@@ -20,8 +20,8 @@
 
 /* A site's chunks in one band of sizes. */
 struct kind {
-    struct site_node *site; /* NULL for all those that the tree lacks */
-    uint8_t band;           /* from 1; 0 if there is no such kind */
+    struct site_node *site;
+    uint8_t band; /* from 1; 0 if there is no such kind */
     bool was_in_cohort;
     uint16_t size;    /* of the latest, which is near enough for all */
     uint16_t samples; /* in the rows, live or dead */

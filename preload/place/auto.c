@@ -199,7 +199,7 @@ void auto_note_birth(void *chunk, struct frame frame)
 
 static void note_burst(struct thread_cache *cache)
 {
-    uint32_t bands = atomic_load_explicit(&lesson.of_any_site, memory_order_relaxed);
+    uint32_t bands = atomic_load_explicit(&lesson_bands, memory_order_relaxed);
     if (bands)
         keep_groups_apart(cache, bands);
     if (learner_wants_births())
