@@ -72,8 +72,10 @@ static uint64_t *first_live_on_page(const char *address)
     struct tables *in = tables;
     const char *page = address - (uintptr_t)address % BLOCK_UNIT;
     uint64_t *sample = NULL;
-    for (size_t offset = 0; !sample && offset < BLOCK_UNIT; offset += CHUNK_ALIGNMENT)
-        sample = find_live(in, page + offset);
+    size_t first = (size_t)(place_of(in, page) - in->places);
+    for (size_t i = 0; !sample && i < BLOCK_UNIT / CHUNK_ALIGNMENT; i++)
+        if (unlikely(in->places[(first + i) % (1 << PLACES_LOG2)]))
+            sample = find_live(in, page + i * CHUNK_ALIGNMENT);
     return sample;
 }
 

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "../dropin/cases.h"
+#include "../pressure/support.h"
 
 #define RECORDS 32000
 #define PARTS 12
@@ -62,11 +62,16 @@ static int filling(size_t record, size_t part)
     return (int)((record * PARTS + part) % 251);
 }
 
+/* If this is not 0, each part comes from one of as many sites. */
+static size_t sites_per_part;
+
 static void *make_share(void *first)
 {
     for (size_t i = (size_t)first; i < RECORDS; i += threads) {
         for (size_t part = 0; part < PARTS; part++) {
-            records[i].parts[part] = sites[part](part_sizes[part]);
+            records[i].parts[part] =
+                sites_per_part ? malloc_at_site(i % sites_per_part * PARTS + part, part_sizes[part])
+                               : sites[part](part_sizes[part]);
             memset(records[i].parts[part], filling(i, part), part_sizes[part]);
             if (part % 4 == 0)
                 free(sites[OTHER_SITE](part_sizes[part]));
@@ -188,6 +193,15 @@ CASE(so_do_those_of_a_process_with_a_background_thread, AUTO, "MCXT_BACKGROUND=1
 {
     threads = 4;
     expect_lower_bursts();
+}
+
+CASE(the_members_of_a_group_may_all_be_rare, AUTO)
+{
+    sites_per_part = 31;
+    burst(in_groups);
+    burst(in_groups);
+    grow();
+    expect(percent_side_by_side(5) > 50, "%zu%% lie side by side", percent_side_by_side(5));
 }
 
 CASE(checking_finds_no_fault_in_the_cohort, CHECKED)
