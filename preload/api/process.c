@@ -82,8 +82,10 @@ static void start_ledger(const struct settings *settings)
         .folder = settings->live,
         .variable = settings->is_recorded ? "MCXT_RECORD" : "MCXT_LIVE",
         .is_needed = settings->stats != NULL,
-        .flags = settings->check ? LEDGER_CHECK : 0,
+        .flags =
+            (settings->check ? LEDGER_CHECK : 0) | (settings->background ? LEDGER_BACKGROUND : 0),
         .policy = settings->policy,
+        .decay_ms = settings->decay,
         .program = settings->program,
     });
     if (ledger)

@@ -184,14 +184,26 @@ static MCXT_SLOW void free_with_modes(void *pointer, unsigned modes, uintptr_t c
         background_end_call(has_claimed, caller);
 }
 
+static MCXT_SLOW void forget_and_free(void *pointer)
+{
+    note_and_free(pointer, MODE_WATCH);
+}
+
+static MCXT_SLOW void free_counted(void *pointer)
+{
+    free_chunk(pointer);
+}
+
 /* Watching is the one mode that is meant for production, so its hits have a short cut. */
-static MCXT_SLOW void free_watched(void *pointer, uintptr_t caller)
+static MCXT_SLOW void free_watched(void *pointer)
 {
     struct thread_cache *cache = own_cache;
-    if (likely(!watch_may_know(pointer) && cache_put_small(cache, pointer)))
+    if (unlikely(!watch_try_forget(pointer)))
+        forget_and_free(pointer);
+    else if (likely(cache_put_small(cache, pointer)))
         heap_count_frees(cache, 1);
     else
-        free_with_modes(pointer, MODE_WATCH, caller);
+        free_counted(pointer);
 }
 
 void release_pointer(void *pointer, uintptr_t caller)
@@ -202,7 +214,7 @@ void release_pointer(void *pointer, uintptr_t caller)
     if (likely(!modes))
         free_chunk(pointer);
     else if (modes == MODE_WATCH)
-        free_watched(pointer, caller);
+        free_watched(pointer);
     else
         free_with_modes(pointer, modes, caller);
 }

@@ -64,6 +64,21 @@ static bool free_untagged(struct shard *shard, struct run run)
     return changes_list || (int32_t)block->live <= run.span->recount_at;
 }
 
+MCXT_FAST bool free_run(struct shard *shard, struct run run)
+{
+    return likely(shard->tags_pages) ? free_tagged(shard, run) : free_untagged(shard, run);
+}
+
+static MCXT_SLOW bool free_run_watched(struct shard *shard, const struct run *run)
+{
+    const struct block *block = span_block(run->span);
+    uint32_t live = block->live;
+    bool changes_list = free_run(shard, *run);
+    counters_add_cached((ptrdiff_t)block->live - live);
+    residency_publish_live(run->span);
+    return changes_list;
+}
+
 /* No span is read, so the cache misses of scattered chunks overlap. */
 unsigned flush_find_runs(const uintptr_t *slots, unsigned count, struct run runs[BATCH_MAX])
 {
@@ -107,8 +122,7 @@ size_t flush_runs(struct run *runs, unsigned count)
         for (const struct run *run = runs; run < runs + count; run++) {
             if (span_shard(block_of(run)) != shard)
                 runs[others++] = *run;
-            else if (likely(shard->tags_pages) ? free_tagged(shard, *run)
-                                               : free_untagged(shard, *run))
+            else if (unlikely(ledger) ? free_run_watched(shard, run) : free_run(shard, *run))
                 emptied += block_settle(shard, run->span);
         }
         shard_unlock(shard);
@@ -138,8 +152,10 @@ bool flush_resize(struct span *span, void *chunk, size_t size)
         residency_touch(span, residency_pages_around(span, chunk, size, CHUNK_ALIGNMENT));
         block_note_refill(shard, span);
     }
-    if (is_resized)
+    if (is_resized) {
+        residency_publish(span);
         block_settle(shard, span);
+    }
     shard_unlock(shard);
     return is_resized;
 }

@@ -2,6 +2,7 @@
 
 #include "heap/clear.h"
 #include "heap/purge.h"
+#include "pages/ledger_counters.h"
 #include "pages/ledger_entries.h"
 #include "pages/page_heap.h"
 #include "pages/standalone.h"
@@ -63,6 +64,7 @@ enum heap_result large_allocate(const struct heap_request *request, void **chunk
         span->chunk_offset = choose_offset(size - request->size, request->alignment);
         arena_account_large(arena, (ptrdiff_t)span->size);
         entry_publish(span, LEDGER_LARGE, arena->number, policy_type(arena->policy, CLASS_MIXED));
+        counters_note_fault(span->size - dirty);
         *chunk = make_chunk(span, arena);
         clear_chunk(span, request, dirty);
         purge_for_growth();

@@ -85,11 +85,6 @@ static size_t resident_free_bytes(const struct span *span)
     return resident - min_size(resident, span_block(span)->live);
 }
 
-static size_t count_idle_bytes(const struct span *span)
-{
-    return page_set_bytes(residency_find_empty(span) & ~residency_absent(span));
-}
-
 /*
  * The current block of a busy shard empties and fills all the time.  Its count is only ever raised
  * here, so that it soon stays the same, and threads do not fight over the process's total.
@@ -101,7 +96,7 @@ static void recount(struct shard *shard, struct span *span)
     size_t least = block_is_current(block) ? span->idle_bytes : 0;
     bool may_have_more =
         free_bytes >= least + BLOCK_UNIT && free_bytes >= block->live / WORTH_COUNTING_DIVISOR;
-    set_idle_bytes(shard, span, may_have_more ? max_size(count_idle_bytes(span), least) : least);
+    set_idle_bytes(shard, span, max_size(may_have_more ? residency_empty_bytes(span) : 0, least));
     make_stale(shard, span);
     span->recount_at = next_recount(span);
     span->was_refilled &= block_is_current(block);
@@ -182,6 +177,7 @@ static size_t purge_block(struct shard *shard, struct span *span)
     page_set empty = live > 0 ? residency_find_empty(span) : 0;
     bool has_work = empty & ~residency_absent(span);
     mark_counted(shard, span);
+    residency_publish(span);
     if (live > 0 && !has_work)
         return 0;
     if (block_is_current(block))
@@ -266,7 +262,7 @@ static void count_exactly(struct shard *shard, struct span *span)
     if (span_block(span)->live == 0)
         bytes = max_size(residency_bytes(span), BLOCK_UNIT);
     else if (resident_free_bytes(span) >= BLOCK_UNIT || span->absent_count)
-        bytes = count_idle_bytes(span);
+        bytes = residency_empty_bytes(span);
     if (bytes)
         set_idle_bytes(shard, span, bytes);
     else

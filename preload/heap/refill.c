@@ -151,7 +151,10 @@ static void take_from_current(struct shard *shard, struct refill *refill)
     if (shard->tags_pages && (unsigned)pages & ~span->tagged_pages)
         freed_marks_tag_pages(span, (unsigned)pages);
     block_note_refill(shard, span);
-    residency_publish(span);
+    if (unlikely(ledger)) {
+        counters_add_cached(shard->context.current->live - live);
+        residency_publish(span);
+    }
 }
 
 static void take_from_shard(struct refill *refill, bool may_grow)

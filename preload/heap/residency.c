@@ -53,6 +53,11 @@ page_set residency_find_empty(const struct span *span)
     return empty && os_page_size() > BLOCK_UNIT ? within_kernel_pages(span, empty) : empty;
 }
 
+size_t residency_empty_bytes(const struct span *span)
+{
+    return page_set_bytes(residency_find_empty(span) & ~residency_absent(span));
+}
+
 /* A run goes in one call, even if some pages inside it are absent already. */
 page_set residency_discard(const struct span *span, page_set empty, page_set absent,
                            unsigned *calls)
@@ -74,6 +79,7 @@ void residency_note_purge(struct span *span, page_set gone)
 {
     page_set absent = residency_absent(span) | gone;
     page_cache_note_purge(page_set_bytes(span->was_purged ? gone : absent));
+    counters_note_return(page_set_bytes(gone));
     span->was_purged = true;
     residency_set_absent(span, absent);
     residency_publish(span);

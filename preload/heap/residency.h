@@ -6,6 +6,7 @@
 #define MCXT_RESIDENCY_H
 
 #include "heap/block.h"
+#include "pages/ledger_counters.h"
 #include "pages/ledger_entries.h"
 #include "pages/page_cache.h"
 
@@ -58,6 +59,7 @@ MCXT_FAST size_t residency_touch(struct span *span, page_set pages)
     size_t grown = residency_bytes(span) - before;
     if (span->was_purged)
         page_cache_note_refault(grown);
+    counters_note_fault(grown);
     return grown;
 }
 
@@ -74,6 +76,9 @@ static inline page_set residency_pages_around(const struct span *span, const cha
 /* The empty pages that could be given back, in whole pages of the kernel's. */
 page_set residency_find_empty(const struct span *span);
 
+/* The bytes in those of them that are resident. */
+size_t residency_empty_bytes(const struct span *span);
+
 /* Gives back those of them that are not `absent` yet, and returns them.  Needs no lock. */
 page_set residency_discard(const struct span *span, page_set empty, page_set absent,
                            unsigned *calls);
@@ -82,11 +87,19 @@ void residency_note_purge(struct span *span, page_set gone);
 /* Zeroes a new chunk, except on the pages that were absent before it was cut.  Needs no lock. */
 void residency_clear_chunk(char *chunk, size_t size, const struct span *span, page_set was_absent);
 
-/* Brings the block's entry in the ledger up to date.  Holding one of its chunks is enough. */
+/* For a free, which leaves the rest of the block's entry in the ledger as it was. */
+static inline void residency_publish_live(const struct span *span)
+{
+    if (span->entry)
+        SHARED_STORE(entry_of(span->entry)->live, span_block(span)->live);
+}
+
+/* Brings all of that entry up to date. */
 static inline void residency_publish(const struct span *span)
 {
     if (span->entry) {
-        SHARED_STORE(entry_of(span->entry)->live, block_live(span_block(span)));
+        residency_publish_live(span);
+        SHARED_STORE(entry_of(span->entry)->empty, span->idle_bytes);
         SHARED_STORE(entry_of(span->entry)->resident, (uint32_t)residency_bytes(span));
     }
 }

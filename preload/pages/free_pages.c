@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "pages/address_map.h"
 #include "pages/huge_pages.h"
+#include "pages/ledger_counters.h"
 #include "pages/meta.h"
 
 /* Modest steps: under mlockall() a region is resident at once, and under a ulimit it counts. */
@@ -156,6 +157,7 @@ bool free_pages_promote_piece(void)
     piece->start = runs_cut(clean, run, HUGE_PIECE);
     free_pages_unlock();
     huge_pages_promote(piece->start);
+    counters_note_fault(HUGE_PIECE);
     free_pages_lock();
     runs_add(&region_zone.dirty, piece);
     return true;
@@ -300,6 +302,7 @@ size_t free_pages_evict(size_t keep)
         struct zone *zone = run->kind == SPAN_DIRTY ? &region_zone : &mapping_zone;
         run = detach(&zone->dirty, run, cached_bytes() - keep);
         evicted += run->size;
+        counters_note_return(run->size);
         free_pages_return(zone, run);
     }
     return evicted;

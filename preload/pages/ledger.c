@@ -123,7 +123,8 @@ static void write_header(const struct ledger_options *options)
                                      .pid = (uint32_t)getpid(),
                                      .flags = options->flags,
                                      .policy = options->policy,
-                                     .point_stride = POINT_STRIDE};
+                                     .point_stride = POINT_STRIDE,
+                                     .decay_ms = options->decay_ms};
     text_format(ledger->program, sizeof ledger->program, "%s", options->program);
     write_magic();
 }

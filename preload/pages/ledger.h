@@ -23,6 +23,7 @@ struct ledger_options {
     const char *variable; /* that asked for the file */
     bool is_needed;       /* even if it has to be in private memory */
     uint32_t flags, policy;
+    uint64_t decay_ms;
     const char *program;
 };
 

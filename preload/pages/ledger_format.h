@@ -1,6 +1,7 @@
 /*
  * The ledger, as a MCXT_LIVE file has it.  This is a stored format, which `mcxt stats` reads.
- * Within a version, new kinds of record and new fields at the end of one are all that may change.
+ * Within a version, all that may be added is kinds of record, flags, and fields: at the end of the
+ * header or of a record, or in bytes that older files leave zero.
  *
  * It is a header and then records, up to `used`; the rest of the file is a hole.  Numbers are
  * little-endian, and a string ends with a NUL.  A record is whole before `used` takes it in, and
@@ -16,8 +17,9 @@
 #define LEDGER_VERSION 1
 
 enum ledger_flag {
-    LEDGER_CHECK = 1,     /* MCXT_CHECK is on */
-    LEDGER_INCOMPLETE = 2 /* it has run out of room, and lacks some spans, sites or samples */
+    LEDGER_CHECK = 1,      /* MCXT_CHECK is on */
+    LEDGER_INCOMPLETE = 2, /* it has run out of room, and lacks some spans, sites or samples */
+    LEDGER_BACKGROUND = 4  /* MCXT_BACKGROUND is on */
 };
 
 struct ledger_header {
@@ -32,6 +34,17 @@ struct ledger_header {
     uint64_t cached_bytes;
     uint64_t metadata_bytes;
     char program[256];
+
+    /*
+     * In older files the first record starts here.  Those also lack the two fields below that are
+     * marked "newer", and their blocks' live counts lag.
+     */
+    uint64_t returned_bytes;  /* of pages given back to the kernel, since the start or the fork */
+    uint64_t refaulted_bytes; /* of pages taken from it in place of those */
+    uint64_t elapsed_ms;      /* since then, when the page cache was last updated */
+    uint64_t decay_ms;        /* MCXT_DECAY: 2^64 - 1 if it is unset, and 2^64 - 2 for never */
+    uint32_t threads;         /* that have a cache */
+    uint32_t unused;
 };
 
 enum ledger_kind {
@@ -104,6 +117,7 @@ struct ledger_counters {
     } served[7]; /* by policy */
     uint64_t jemalloc_frees, foreign_frees;
     uint64_t jemalloc_live_bytes;
+    uint64_t thread_cache_bytes; /* newer: live to their blocks, but not the program's */
 };
 
 enum ledger_span_kind {
@@ -117,12 +131,15 @@ struct ledger_span {
     uint64_t size;
     union {
         struct {
-            uint32_t live;     /* a block: as of its last slow path or sample */
+            uint32_t live;     /* a block: with what threads have cached */
             uint32_t resident; /* as far as the shim knows, which errs on the high side */
         };
         uint64_t requested; /* a large chunk */
     };
-    uint32_t site; /* a large chunk: its number, or 0 */
+    union {
+        uint32_t site;  /* a large chunk: its number, or 0 */
+        uint32_t empty; /* newer; a block: its resident pages that were empty when last counted */
+    };
     uint16_t arena;
     uint8_t kind;
     uint8_t type; /* a policy from aset to bump */

@@ -2,7 +2,7 @@
 
 #include "pages/free_pages.h"
 #include "pages/huge_pages.h"
-#include "pages/ledger.h"
+#include "pages/ledger_counters.h"
 
 /* The allowance is published in steps of this, so that its cache line is seldom written. */
 #define PUBLISHED_STEP (16 * KIB)
@@ -66,8 +66,10 @@ static void publish_and_unlock(void)
     PUBLISH(published.runs_over, runs_over);
     bool is_large = page_cache_waiting_bytes() > 4 * DECAY_BASE;
     PUBLISH(published.is_large, is_large);
-    if (ledger)
+    if (ledger) {
         SHARED_STORE(ledger->cached_bytes, cached_bytes());
+        counters_note_time();
+    }
     free_pages_unlock();
 }
 

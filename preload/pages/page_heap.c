@@ -4,6 +4,7 @@
 #include "pages/address_map.h"
 #include "pages/free_pages.h"
 #include "pages/huge_pages.h"
+#include "pages/ledger_counters.h"
 #include "pages/meta.h"
 #include "pages/page_cache.h"
 
@@ -184,13 +185,16 @@ void pages_release(struct span *span, bool resident)
     stop_using(span);
     if (span->was_purged)
         page_cache_forget_purge((size_t)span->absent_count * BLOCK_UNIT);
+    bool is_kept = is_listable && (resident || page_cache_keeps_every_page());
+    if (!is_kept)
+        counters_note_return(span->size - (size_t)span->absent_count * BLOCK_UNIT);
     if (!is_listable) {
         free_pages_unlock();
         free_pages_unmap(span->start, span->size);
         meta_free(span);
         return;
     }
-    if (resident || page_cache_keeps_every_page())
+    if (is_kept)
         runs_add(&zone->dirty, span);
     else
         free_pages_return(zone, span);
@@ -254,9 +258,11 @@ static bool may_move_to_grow(size_t size)
 /* Out of the map meanwhile: once the old range is unmapped, another allocator may hand it out. */
 static bool move_and_grow(struct span *span, size_t size)
 {
+    size_t old_size = span->size;
     stop_using(span);
     bool is_grown = remap(span, size);
     start_using(span);
+    counters_note_fault(span->size - old_size);
     return is_grown;
 }
 
@@ -266,7 +272,9 @@ static bool grow(struct span *span, size_t size)
     bool is_grown = has_room_after(span, size);
     if (is_grown) {
         extend_into(&zone_of(span)->dirty, span, size);
-        page_cache_note_fault(extend_into(&zone_of(span)->clean, span, size));
+        size_t fresh = extend_into(&zone_of(span)->clean, span, size);
+        page_cache_note_fault(fresh);
+        counters_note_fault(fresh);
     } else if (span->kind == SPAN_MAPPING && may_move_to_grow(span->size)) {
         is_grown = move_and_grow(span, size);
     }

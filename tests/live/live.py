@@ -23,8 +23,9 @@ KIB, MIB = 1 << 10, 1 << 20
 # As in preload/pages/ledger_format.h.
 HEADER = struct.Struct("<8sIIQIIII")
 INCOMPLETE = 2
-SPANS, TILE = 7, 8
-LARGE = 2
+TAIL, TAIL_AT = struct.Struct("<QQQQI"), 312
+COUNTERS, SPANS, TILE = 6, 7, 8
+BLOCK, LARGE = 1, 2
 
 # What "fill" leaves in the heap is more than this.
 FILLED = 35 * MIB
@@ -37,7 +38,8 @@ def read_ledger(path):
         file.seek(0)
         data = file.read(used)
     assert (magic, version) == (b"mcxtlive", 1)
-    held = 0
+    held = in_blocks = in_caches = 0
+    returned, refaulted, _, _, threads = TAIL.unpack_from(data, TAIL_AT)
     while offset < used:
         kind, size = struct.unpack_from("<II", data, offset)
         assert 1 <= kind <= TILE, offset
@@ -48,10 +50,24 @@ def read_ledger(path):
                 if space := (word >> 29 & 0x7FFF) * 8:
                     held += max(space, stride) * (space - (word & 0xFFFF)) / space
         elif kind == SPANS:
-            spans = struct.iter_unpack("<QQQIHBB", body)
+            spans = list(struct.iter_unpack("<QQQIHBB", body))
             held += sum(asked for start, _, asked, _, _, of, _ in spans if start and of == LARGE)
+            blocks = (both for start, _, both, _, _, of, _ in spans if start and of == BLOCK)
+            in_blocks += sum(both & 0xFFFFFFFF for both in blocks)
+        elif kind == COUNTERS:
+            in_caches += struct.unpack_from("<18q", body)[-1]
         offset += size
-    return SimpleNamespace(pid=pid, is_complete=not flags & INCOMPLETE, held=held, data=data)
+    return SimpleNamespace(
+        pid=pid,
+        is_complete=not flags & INCOMPLETE,
+        held=held,
+        in_blocks=in_blocks,
+        in_caches=in_caches,
+        returned=returned,
+        refaulted=refaulted,
+        threads=threads,
+        data=data,
+    )
 
 
 def limited(which, value):
@@ -335,6 +351,50 @@ class Samples(Case):
         self.assert_near(sum(site["requested_bytes"] for site in sites), held)
 
 
+class Totals(Case):
+    def next_ledger(self):
+        ledger = read_ledger(self.file_of(self.number()))
+        self.resume()
+        return ledger
+
+    def test_a_flush_takes_from_the_blocks_just_what_the_cache_was_said_to_hold(self):
+        """The figure is a running balance, so one byte miscounted anywhere would stay in it."""
+        for first, settings in (
+            ("", {}),
+            ("perturb", {}),
+            ("", {"rules": "generation size=..100; bump size=101..400 arena=b; slab size=1K..2K"}),
+            *(("", {"policy": policy}) for policy in TYPES),
+        ):
+            with self.subTest(first, **settings):
+                self.start(f"{first} fill churn empty fill pause trim pause", **settings)
+                before, after = self.next_ledger(), self.next_ledger()
+                self.finish()
+                assert before.in_caches == before.in_blocks - after.in_blocks
+                assert before.in_caches > 0 or settings
+                assert (after.in_caches, after.threads) == (0, 1)
+
+    def test_a_cache_that_the_background_thread_shares_adds_up_too(self):
+        self.start("fill churn empty trim trim pause", background=1)
+        assert self.next_ledger().in_caches == 0
+        self.finish()
+
+    def test_growth_is_no_refault_and_a_second_round_is(self):
+        self.start("fill pause empty trim pause fill pause", decay=0)
+        first, emptied, second = (self.next_ledger() for _ in range(3))
+        self.finish()
+        assert first.refaulted < MIB
+        self.assert_near(emptied.returned, second.refaulted)
+        assert FILLED < second.refaulted < 1.25 * FILLED
+
+    def test_a_child_counts_from_zero_and_keeps_its_cache(self):
+        self.start("fill empty fill pause fork pause parent", decay=0)
+        parent, child = self.next_ledger(), self.next_ledger()
+        self.finish()
+        assert parent.refaulted > FILLED
+        assert (child.returned, child.refaulted, child.threads) == (0, 0, 1)
+        assert child.in_caches == parent.in_caches > 0
+
+
 class Mounts(Case):
     """mounts.sh runs these, in a namespace of their own."""
 
@@ -392,4 +452,4 @@ class Mounts(Case):
 
 
 if __name__ == "__main__":
-    unittest.main(defaultTest=["Lifetime", "Forks", "Limits", "Values", "Samples"])
+    unittest.main(defaultTest=["Lifetime", "Forks", "Limits", "Values", "Samples", "Totals"])

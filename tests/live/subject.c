@@ -285,6 +285,11 @@ static void perturb(void)
     mallopt(M_PERTURB, 0x5A);
 }
 
+static void trim(void)
+{
+    malloc_trim(0);
+}
+
 static void forbid_files(void)
 {
     require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0, "cannot set the limit");
@@ -329,6 +334,7 @@ static const struct {
     {"fork-and-stop-child", fork_and_stop_child},
     {"arm-fork-handler", arm_fork_handler},
     {"perturb", perturb},
+    {"trim", trim},
     {"forbid-files", forbid_files},
     {"forbid-mappings", forbid_mappings},
 };

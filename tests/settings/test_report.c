@@ -19,12 +19,12 @@ static void prepare(const char *destination)
     static const struct site_frames *const sites[] = {&fake_site};
     static const bool matched[] = {false, true, false};
     static struct report_arena arenas[] = {
-        {"common", POLICY_ASET, NULL, NULL, 0, 100, 4096, 3996, 8192},
-        {"xml", POLICY_SLAB, NULL, sites, 1, 1536, 3 * MIB, 2 * MIB, 5 * KIB * MIB},
+        {"common", POLICY_ASET, NULL, NULL, 0, 100, 4096, 3996, 0, 8192},
+        {"xml", POLICY_SLAB, NULL, sites, 1, 1536, 3 * MIB, 2 * MIB, MIB / 2, 5 * KIB * MIB},
     };
     static const struct report_site holdings[] = {
-        {&fake_site, 1, 2, 12, 1536, 1500, MIB},
-        {NULL, 0, 0, 1, 100, 90, 0},
+        {&fake_site, 1, 2, 12, 1536, 1500, MIB, 768 * KIB},
+        {NULL, 0, 0, 1, 100, 90, 0, 0},
     };
     static const struct site_frames others[] = {{.id = 1}, {.id = 2}, {.id = 3}};
     static const struct report_lesson lessons[] = {
@@ -55,6 +55,11 @@ static void prepare(const char *destination)
         .foreign_frees = 2,
         .cached_bytes = 12288,
         .metadata_bytes = 512,
+        .thread_cache_bytes = 256,
+        .returned_bytes = 3 * MIB,
+        .refaulted_bytes = 1 * MIB,
+        .elapsed_ms = 1500,
+        .threads = 2,
     };
     report_prepare(&settings);
 }

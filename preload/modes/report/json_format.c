@@ -74,7 +74,8 @@ static void print_holdings(struct text_writer *out, const struct report_site *si
                site->arena, site->samples, site->chunks);
     text_print(out, "\"live_bytes\": %" PRIu64 ", \"requested_bytes\": %" PRIu64 ", ",
                site->live_bytes, site->requested_bytes);
-    text_print(out, "\"pinned_bytes\": %" PRIu64 ", ", site->pinned_bytes);
+    text_print(out, "\"pinned_bytes\": %" PRIu64 ", \"gap_bytes\": %" PRIu64 ", ",
+               site->pinned_bytes, site->gap_bytes);
     print_site(out, site->frames);
     text_print(out, "}");
 }
@@ -116,6 +117,8 @@ static void print_arena(struct text_writer *out, const struct report_arena *aren
         text_print(out, "\"rule\": null, ");
     text_print(out, "\"live_bytes\": %zu, \"held_bytes\": %zu, \"pinned_bytes\": %zu, ",
                arena->live_bytes, arena->held_bytes, arena->pinned_bytes);
+    text_print(out, "\"gap_bytes\": %zu, \"empty_bytes\": %zu, ",
+               arena->pinned_bytes - arena->empty_bytes, arena->empty_bytes);
     text_print(out, "\"peak_bytes\": %zu, \"sites\": [", arena->peak_bytes);
     for (size_t i = 0; i < arena->site_count; i++) {
         start_item(out, i, 6);
@@ -139,9 +142,15 @@ static void print_counters(struct text_writer *out, const struct report *report)
     struct report_totals totals = report_totals(report);
     text_print(out,
                "  \"heap\": {\"live_bytes\": %zu, \"held_bytes\": %zu, \"cached_bytes\": %zu, "
-               "\"metadata_bytes\": %zu, \"jemalloc_bytes\": %zu},\n",
+               "\"metadata_bytes\": %zu, \"jemalloc_bytes\": %zu, ",
                totals.live_bytes, totals.held_bytes, report->cached_bytes, report->metadata_bytes,
                report->jemalloc_bytes);
+    text_print(out, "\"thread_cache_bytes\": %" PRIu64 "},\n", report->thread_cache_bytes);
+    text_print(out,
+               "  \"pages\": {\"returned_bytes\": %" PRIu64 ", \"refaulted_bytes\": %" PRIu64
+               ", \"elapsed_ms\": %" PRIu64 "},\n",
+               report->returned_bytes, report->refaulted_bytes, report->elapsed_ms);
+    text_print(out, "  \"threads\": %" PRIu32 ",\n", report->threads);
     text_print(out, "  \"served\": {");
     for (enum policy policy = POLICY_ASET; policy < POLICY_COUNT; policy++) {
         start_item(out, policy - POLICY_ASET, 4);
@@ -152,6 +161,17 @@ static void print_counters(struct text_writer *out, const struct report *report)
                report->jemalloc_frees, report->foreign_frees);
 }
 
+static void print_page_settings(struct text_writer *out, const struct settings *settings)
+{
+    if (settings->decay == DECAY_ADAPTS)
+        text_print(out, "  \"decay\": null,\n");
+    else if (settings->decay == DECAY_NEVER)
+        text_print(out, "  \"decay\": \"never\",\n");
+    else
+        text_print(out, "  \"decay\": \"%" PRIu64 "ms\",\n", settings->decay);
+    text_print(out, "  \"background\": %s,\n", boolean(settings->background));
+}
+
 void report_as_json(struct text_writer *out, const struct report *report, int pid)
 {
     const struct settings *settings = report->settings;
@@ -160,6 +180,7 @@ void report_as_json(struct text_writer *out, const struct report *report, int pi
     text_print(out, "  \"pid\": %d,\n  \"program\": \"%s\",\n", pid, settings->program);
     text_print(out, "  \"policy\": \"%s\",\n  \"check\": %s,\n", policy_name(settings->policy),
                boolean(settings->check));
+    print_page_settings(out, settings);
     text_print(out, "  \"moment\": \"exit\",\n  \"is_complete\": %s,\n",
                boolean(report->is_complete));
     print_kernel(out, report->kernel);

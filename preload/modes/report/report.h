@@ -15,6 +15,7 @@ struct report_arena {
     size_t live_bytes;   /* in chunks not yet freed, rounding and headers included */
     size_t held_bytes;   /* the resident pages of its blocks and large chunks */
     size_t pinned_bytes; /* the free space on those */
+    size_t empty_bytes;  /* of that, in whole pages */
     size_t peak_bytes;   /* the most that its blocks came to */
 };
 
@@ -22,7 +23,7 @@ struct report_arena {
 struct report_site {
     const struct site_frames *frames; /* NULL if it is not known */
     size_t arena;                     /* an index */
-    uint64_t samples, chunks, live_bytes, requested_bytes, pinned_bytes;
+    uint64_t samples, chunks, live_bytes, requested_bytes, pinned_bytes, gap_bytes;
 };
 
 /* What has been learned of a site, whether or not it has anything live. */
@@ -54,6 +55,9 @@ struct report {
     size_t cached_bytes;                       /* empty pages kept for reuse */
     size_t metadata_bytes;
     size_t jemalloc_bytes;
+    uint64_t thread_cache_bytes; /* which the arenas count as live */
+    uint64_t returned_bytes, refaulted_bytes, elapsed_ms;
+    uint32_t threads; /* that have a cache */
 };
 
 /* Call at start-up if there will be a report: notes which process the path belongs to. */

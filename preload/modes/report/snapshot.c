@@ -32,19 +32,28 @@ struct block_totals snapshot_blocks(void)
 static void add_counters(struct report *report)
 {
     const struct ledger_counters *counters = NULL;
-    while (ledger && (counters = ledger_next(counters, LEDGER_COUNTERS))) {
+    while ((counters = ledger_next(counters, LEDGER_COUNTERS))) {
         for (int policy = 0; policy < POLICY_COUNT; policy++) {
             report->served[policy].calls += SHARED_LOAD(counters->served[policy].calls);
             report->served[policy].bytes += SHARED_LOAD(counters->served[policy].bytes);
         }
         report->jemalloc_frees += SHARED_LOAD(counters->jemalloc_frees);
         report->foreign_frees += SHARED_LOAD(counters->foreign_frees);
+        report->thread_cache_bytes += SHARED_LOAD(counters->thread_cache_bytes);
     }
+    /* Other threads may be running, and one's count can be read without another's to match. */
+    if (report->thread_cache_bytes > PTRDIFF_MAX)
+        report->thread_cache_bytes = 0;
+    counters_note_time();
+    report->refaulted_bytes = SHARED_LOAD(ledger->refaulted_bytes);
+    report->returned_bytes = SHARED_LOAD(ledger->returned_bytes);
+    report->elapsed_ms = SHARED_LOAD(ledger->elapsed_ms);
+    report->threads = SHARED_LOAD(ledger->threads);
 }
 
 struct arena_totals {
     struct {
-        size_t live, resident, pinned;
+        size_t live, resident, pinned, empty;
         size_t row; /* its index in the report plus 1, or 0 */
     } types[TYPE_COUNT];
     size_t absent_large;
@@ -114,11 +123,12 @@ static void add_block(const struct span *span, void *argument)
     struct arena_totals *totals = totals_of(tables, shard->arena->number);
     if (!totals)
         return;
-    size_t live = span_block(span)->live, column = shard->type - POLICY_ASET;
-    size_t resident = tally_block(&tables->tally, span, shard->arena->number, shard->type, live);
-    totals->types[column].live += live;
-    totals->types[column].resident += resident;
-    totals->types[column].pinned += resident - min_size(resident, live);
+    size_t column = shard->type - POLICY_ASET;
+    struct block_usage usage = tally_block(&tables->tally, span, shard->arena->number, shard->type);
+    totals->types[column].live += usage.live;
+    totals->types[column].resident += usage.resident;
+    totals->types[column].pinned += usage.unused;
+    totals->types[column].empty += usage.empty;
 }
 
 static void add_absent_large(void *tables, uint32_t arena, size_t bytes)
@@ -184,6 +194,7 @@ static void add_arena(struct report *report, struct tables *tables, const struct
             .held_bytes =
                 totals->types[column].resident + large - min_size(large, totals->absent_large),
             .pinned_bytes = totals->types[column].pinned,
+            .empty_bytes = totals->types[column].empty,
             .peak_bytes = peak,
         };
         totals->types[column].row = report->arena_count;
@@ -205,6 +216,7 @@ static void add_site(struct report *report, struct tables *tables, const struct 
         .live_bytes = row->live_bytes,
         .requested_bytes = row->requested_bytes,
         .pinned_bytes = row->pinned_bytes,
+        .gap_bytes = row->gap_bytes,
     };
 }
 
@@ -223,7 +235,8 @@ static void fill_and_write(struct tables *tables, struct kernel_figures kernel)
         .jemalloc_bytes = tally_the_rest(&tables->tally, add_absent_large, tables),
     };
     report.is_complete = !tables->tally.has_overflowed;
-    add_counters(&report);
+    if (ledger)
+        add_counters(&report);
     for (size_t i = 0; i < tables->settings->rule_count; i++)
         tables->matched[i] = placement_rule_matched(i);
 

@@ -39,22 +39,32 @@ static void add(struct tally *tally, struct tally_row more)
     more.live_bytes += row->live_bytes;
     more.requested_bytes += row->requested_bytes;
     more.pinned_bytes += row->pinned_bytes;
+    more.gap_bytes += row->gap_bytes;
     more.chunks += row->chunks;
     *row = more;
 }
 
-size_t tally_block(struct tally *tally, const struct span *span, uint32_t arena, enum policy type,
-                   size_t live)
+static struct block_usage measure_block(const struct tally *tally, const struct span *span)
 {
+    size_t live = span_block(span)->live;
     size_t resident = kernel_resident_bytes(tally->page_map, (uintptr_t)span->start, span->size,
                                             residency_bytes(span));
     size_t unused = resident - min_size(resident, live);
+    size_t empty = live ? min_size(residency_empty_bytes(span), unused) : unused;
+    return (struct block_usage){live, resident, unused, empty};
+}
+
+struct block_usage tally_block(struct tally *tally, const struct span *span, uint32_t arena,
+                               enum policy type)
+{
+    struct block_usage usage = measure_block(tally, span);
     for (uintptr_t point = point_after(span->start); ledger && point < point_after(span_end(span));
          point++) {
         struct sample sample = sample_at(point);
         if (sample.space == 0)
             continue;
         uint64_t bytes = max_size(sample.space, POINT_STRIDE);
+        size_t live = max_size(usage.live, sample.space);
         add(tally, (struct tally_row){
                        .site = sample.site,
                        .arena = arena,
@@ -62,11 +72,12 @@ size_t tally_block(struct tally *tally, const struct span *span, uint32_t arena,
                        .samples = sample.space < POINT_STRIDE,
                        .live_bytes = bytes,
                        .requested_bytes = bytes * (sample.space - sample.slack) / sample.space,
-                       .pinned_bytes = bytes * unused / max_size(live, sample.space),
+                       .pinned_bytes = bytes * usage.unused / live,
+                       .gap_bytes = bytes * (usage.unused - usage.empty) / live,
                        .chunks = bytes * TALLY_CHUNK / sample.space,
                    });
     }
-    return resident;
+    return usage;
 }
 
 /* Other threads may still be running, so each field is read once. */

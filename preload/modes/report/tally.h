@@ -9,7 +9,7 @@
 struct tally_row {
     uint32_t site, arena;
     enum policy type;
-    uint64_t samples, live_bytes, requested_bytes, pinned_bytes;
+    uint64_t samples, live_bytes, requested_bytes, pinned_bytes, gap_bytes;
     uint64_t chunks; /* in units of TALLY_CHUNK */
 };
 
@@ -25,9 +25,15 @@ struct tally {
 void tally_open(struct tally *tally);
 void tally_close(struct tally *tally);
 
-/* Needs its shard's lock.  Returns its resident bytes. */
-size_t tally_block(struct tally *tally, const struct span *span, uint32_t arena, enum policy type,
-                   size_t live);
+struct block_usage {
+    size_t live, resident;
+    size_t unused; /* the free space in its resident pages */
+    size_t empty;  /* of that, in whole pages */
+};
+
+/* Needs its shard's lock. */
+struct block_usage tally_block(struct tally *tally, const struct span *span, uint32_t arena,
+                               enum policy type);
 
 /* Tells of each large chunk's bytes that are not resident.  Returns jemalloc's that are. */
 size_t tally_the_rest(struct tally *tally,

@@ -34,6 +34,10 @@ static void print_summary(struct text_writer *out, const struct report *report, 
     text_print(out, "heap: %s live, %s held, %s cached, %s metadata\n",
                amount_of(totals.live_bytes).text, amount_of(totals.held_bytes).text,
                amount_of(report->cached_bytes).text, amount_of(report->metadata_bytes).text);
+    text_print(out, "threads with a cache: %" PRIu32 ", holding %s of what is live\n",
+               report->threads, amount_of(report->thread_cache_bytes).text);
+    text_print(out, "pages: %s returned to the kernel, %s faulted in again\n",
+               amount_of(report->returned_bytes).text, amount_of(report->refaulted_bytes).text);
     text_print(out, "frees outside the arenas: %" PRIu64 " jemalloc, %" PRIu64 " foreign\n",
                report->jemalloc_frees, report->foreign_frees);
 

@@ -1,8 +1,8 @@
 #include "modes/watch/watch.h"
 
 #include "foreign/jemalloc.h"
-#include "heap/residency.h"
 #include "heap/shard.h"
+#include "pages/ledger_entries.h"
 #include "site/site_numbers.h"
 
 static struct ledger_counters *counters(void)
@@ -25,11 +25,19 @@ static void count_served(enum policy policy, size_t size)
     add(&counters()->served[policy].bytes, size);
 }
 
+/* What a chunk adds to its block's live bytes.  0 for a bad pointer, which free() will refuse. */
+static size_t space_of(const struct span *span, const void *chunk)
+{
+    struct chunk_info info = block_inspect(span, chunk);
+    size_t header = context_method_table[word_method(span_word(span))]->header_size;
+    return info.state == CHUNK_IS_LIVE ? info.usable + header : 0;
+}
+
 /* A sample that the gate refuses is lost. */
 static void note_in_block(const struct span *span, void *chunk, size_t size, struct frame frame)
 {
-    size_t space = block_usable_size(span, chunk) +
-                   context_method_table[word_method(span_word(span))]->header_size;
+    size_t space = space_of(span, chunk);
+    add(&counters()->thread_cache_bytes, -space);
     if (is_recording)
         recorder_note_birth(chunk, size, frame);
     if (point_lead(chunk) >= space || !gate_enter())
@@ -37,7 +45,6 @@ static void note_in_block(const struct span *span, void *chunk, size_t size, str
     uint32_t slack = (uint32_t)(space - min_size(size, space));
     sample_note(chunk, (struct sample){site_number_at(frame), (uint32_t)space, slack});
     gate_leave();
-    residency_publish(span);
 }
 
 static void note_large(const struct span *span, size_t size, struct frame frame)
@@ -87,7 +94,7 @@ void watch_forget_for_resize(void *chunk)
     } else if (span && span_is_block(span)) {
         recorder_note_death(chunk);
         sample_forget(chunk);
-        residency_publish(span);
+        add(&counters()->thread_cache_bytes, space_of(span, chunk));
     }
 }
 

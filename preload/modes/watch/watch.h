@@ -31,8 +31,10 @@ MCXT_FAST size_t unsampled_small_size(const void *chunk)
 MCXT_FAST bool watch_try_note(void *chunk, size_t size)
 {
     struct ledger_counters *counters = own_cache->counters;
-    if (unlikely(!counters || !unsampled_small_size(chunk) || (is_recording && !recorder_skips())))
+    size_t space = unsampled_small_size(chunk);
+    if (unlikely(!counters || !space || (is_recording && !recorder_skips())))
         return false;
+    SHARED_STORE(counters->thread_cache_bytes, counters->thread_cache_bytes - space);
     SHARED_STORE(counters->served[POLICY_SLAB].calls, counters->served[POLICY_SLAB].calls + 1);
     SHARED_STORE(counters->served[POLICY_SLAB].bytes, counters->served[POLICY_SLAB].bytes + size);
     return true;
@@ -44,15 +46,20 @@ MCXT_FAST void watch_note(void *chunk, size_t size, struct frame frame)
         watch_note_any(chunk, size, frame.pc, frame.sp, frame.fp);
 }
 
-/* Whether a free needs watch_forget_any(). */
-MCXT_FAST bool watch_may_know(void *chunk)
+/* Counts the free of a chunk that has no note.  False if it needs watch_forget_any(). */
+MCXT_FAST bool watch_try_forget(void *chunk)
 {
-    return !unsampled_small_size(chunk) || recorder_may_have(chunk);
+    struct ledger_counters *counters = own_cache->counters;
+    size_t space = unsampled_small_size(chunk);
+    if (unlikely(!counters || !space || recorder_may_have(chunk)))
+        return false;
+    SHARED_STORE(counters->thread_cache_bytes, counters->thread_cache_bytes + space);
+    return true;
 }
 
 MCXT_FAST void watch_forget(void *chunk)
 {
-    if (unlikely(watch_may_know(chunk)))
+    if (unlikely(!watch_try_forget(chunk)))
         watch_forget_any(chunk);
 }
 

@@ -26,7 +26,8 @@ def breakdown(analysis: Analysis) -> Markup:
     total = f"~ marks an estimate. Total: {size_text(analysis.total_bytes)}"
     if analysis.kernel_bytes is not None:
         total += f", against the kernel's {size_text(analysis.kernel_bytes)}"
-    return lines([table("parts", headings, rows), remarks([f"{total}.", *analysis.notes])])
+    words = [f"{total}.", *_totals(analysis), *analysis.notes]
+    return lines([table("parts", headings, rows), remarks(words)])
 
 
 def sites(analysis: Analysis) -> Markup:
@@ -49,6 +50,18 @@ def sites(analysis: Analysis) -> Markup:
             remarks([*left_out, *analysis.hints]),
         ]
     )
+
+
+def _totals(analysis: Analysis) -> list[str]:
+    totals = analysis.totals
+    if totals is None:
+        return []
+    returned = size_text(totals.returned_bytes, is_estimate=True)
+    refaulted = size_text(totals.refaulted_bytes, is_estimate=True)
+    return [
+        f"Pages returned to the kernel: {returned}. Faulted in again: {refaulted}. "
+        f"Threads with a cache: {totals.threads:,}."
+    ]
 
 
 def _part_row(part: Part, analysis: Analysis) -> Markup:

@@ -12,6 +12,7 @@ LABELS = {
     "live": "live bytes",
     "overhead": "rounding and headers",
     "pinned": "free space in pinned pages",
+    "thread_caches": "threads' caches",
     "cached": "cached empty pages",
     "metadata": "metadata",
     "jemalloc": "jemalloc",
@@ -27,11 +28,13 @@ def split_rss(reports: Sequence[Report]) -> tuple[Part, ...]:
     for report in reports:
         sizes.update(_sizes(report))
         estimates |= _estimates(report)
-    has_kernel = kernel_bytes(reports) is not None
+    unknown = set(NOT_HEAP if kernel_bytes(reports) is None else ())
+    if not any(report.process.totals for report in reports):
+        unknown.add("thread_caches")
     return tuple(
         Part(key, label, sizes[key], key in estimates and sizes[key] > 0)
         for key, label in LABELS.items()
-        if has_kernel or key not in NOT_HEAP
+        if key not in unknown
     )
 
 
@@ -41,30 +44,39 @@ def kernel_bytes(reports: Sequence[Report]) -> int | None:
 
 
 def untouched_bytes(reports: Sequence[Report]) -> int:
-    arenas = (arena for report in reports for arena in report.arenas)
-    return sum(max(arena.live_bytes - _occupied(arena), 0) for arena in arenas)
+    return sum(arena.untouched_bytes for report in reports for arena in report.arenas)
 
 
 def _sizes(report: Report) -> dict[str, int]:
-    overhead = sum(map(_overhead, report.arenas))
     sizes = {
-        "live": sum(map(_occupied, report.arenas)) - overhead,
-        "overhead": overhead,
+        **_chunk_sizes(report),
         "pinned": sum(arena.pinned_bytes for arena in report.arenas),
         "metadata": report.metadata_bytes,
         "jemalloc": report.jemalloc_bytes,
     }
+    # Empty pages are of two kinds: inside blocks that are in use, and in the page heap.
+    in_blocks = sum(arena.empty_bytes for arena in report.arenas)
     if report.kernel is None:
-        return {**sizes, "cached": report.cached_bytes}
+        return {**sizes, "cached": in_blocks + report.cached_bytes}
     # The shim's figure for its cache is an upper bound: not every cached page was ever touched.
-    left = max(report.kernel.anonymous_bytes - sum(sizes.values()), 0)
+    left = max(report.kernel.anonymous_bytes - sum(sizes.values()) - in_blocks, 0)
     cached = min(report.cached_bytes, left)
     return {
         **sizes,
-        "cached": cached,
+        "cached": in_blocks + cached,
         "files": report.kernel.file_bytes,
         "anonymous": left - cached,
     }
+
+
+def _chunk_sizes(report: Report) -> dict[str, int]:
+    """To its block, a chunk in a thread's cache is live.  No arena knows its share of those."""
+    occupied = sum(map(_occupied, report.arenas))
+    totals = report.process.totals
+    in_caches = min(totals.thread_cache_bytes, occupied) if totals else 0
+    in_use = occupied - in_caches
+    overhead = sum(map(_overhead, report.arenas)) * in_use // max(occupied, 1)
+    return {"live": in_use - overhead, "overhead": overhead, "thread_caches": in_caches}
 
 
 def _estimates(report: Report) -> set[str]:
@@ -72,15 +84,15 @@ def _estimates(report: Report) -> set[str]:
     if any(holding.samples for arena in report.arenas for holding in arena.holdings):
         keys |= {"live", "overhead"}
     if report.process.moment != "exit":
-        keys |= {"live", "overhead", "pinned"}
+        keys |= {"live", "overhead", "pinned", "cached"}
     if report.process.moment == "ended":
         keys.add("jemalloc")
     return keys
 
 
 def _occupied(arena: Arena) -> int:
-    """The resident bytes that live chunks take."""
-    return arena.held_bytes - arena.pinned_bytes
+    """The resident bytes that chunks take, whether the program or a thread's cache has them."""
+    return arena.held_bytes - arena.pinned_bytes - arena.empty_bytes
 
 
 def _overhead(arena: Arena) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from ..errors import CommandError
-from .model import Frame, Lesson, Process
+from .model import Frame, Lesson, Process, Totals
 
 FORMAT = "mcxt-stats"
 VERSION = 1
@@ -37,7 +37,7 @@ class Holding:
     chunks: int
     live_bytes: int
     requested_bytes: int
-    pinned_bytes: int
+    pinned_bytes: int  # the row's gap_bytes, unless it is from an older shim
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Arena:
     type: str
     live_bytes: int
     held_bytes: int
-    pinned_bytes: int
+    pinned_bytes: int  # the arena's gap_bytes, unless it is from an older shim
+    empty_bytes: int
+    untouched_bytes: int  # live, but not resident
     members: list[Site]
     holdings: list[Holding]
 
@@ -63,6 +65,8 @@ class Report:
     arenas: list[Arena]
     rules: dict[str, bool]  # whether each that is for this program has matched
     lessons: dict[Site, Lesson]
+    decay: str | None
+    background: bool
 
 
 class _Object:
@@ -91,6 +95,9 @@ class _Object:
         if type(value) is not int or not 0 <= value < NUMBER_LIMIT:
             self.refuse(key, "a whole number of 64 bits")
         return value
+
+    def optional_number(self, key: str, otherwise: int) -> int:
+        return otherwise if self.is_null(key) else self.number(key)
 
     def text(self, key: str) -> str:
         value = self._members.get(key)
@@ -128,7 +135,7 @@ def parse_report(document: object, source: str = "the report") -> Report:
             row.refuse("arena", "the index of an arena")
         arenas[row.number("arena")].holdings.append(_holding(row))
     return Report(
-        Process(root.number("pid"), root.text("program"), root.text("policy"), root.text("moment")),
+        _process(root),
         root.flag("is_complete"),
         None if root.is_null("kernel") else _kernel(root.child("kernel")),
         heap.number("cached_bytes"),
@@ -138,6 +145,26 @@ def parse_report(document: object, source: str = "the report") -> Report:
         arenas,
         {} if root.is_null("rules") else _rules(root.children("rules")),
         {} if root.is_null("learned") else _lessons(root.children("learned")),
+        root.optional_text("decay"),
+        not root.is_null("background") and root.flag("background"),
+    )
+
+
+def _process(root: _Object) -> Process:
+    totals = None if root.is_null("pages") else _totals(root)
+    return Process(
+        root.number("pid"), root.text("program"), root.text("policy"), root.text("moment"), totals
+    )
+
+
+def _totals(root: _Object) -> Totals:
+    pages = root.child("pages")
+    return Totals(
+        root.number("threads"),
+        root.child("heap").number("thread_cache_bytes"),
+        pages.number("returned_bytes"),
+        pages.number("refaulted_bytes"),
+        pages.number("elapsed_ms"),
     )
 
 
@@ -162,13 +189,17 @@ def _kernel(kernel: _Object) -> Kernel:
 
 
 def _arena(arena: _Object) -> Arena:
-    held = arena.number("held_bytes")
+    live, held = arena.number("live_bytes"), arena.number("held_bytes")
+    free = min(arena.number("pinned_bytes"), held)
+    gaps = min(arena.optional_number("gap_bytes", free), held)
     return Arena(
         arena.optional_text("name"),
         arena.word("type", "[a-z]+", "an arena's type"),
-        arena.number("live_bytes"),
+        live,
         held,
-        min(arena.number("pinned_bytes"), held),
+        gaps,
+        min(arena.optional_number("empty_bytes", 0), held - gaps),
+        max(live - (held - free), 0),
         [_site(site) for site in arena.children("sites")],
         holdings=[],
     )
@@ -182,7 +213,7 @@ def _holding(row: _Object) -> Holding:
         row.number("chunks"),
         live,
         min(row.number("requested_bytes"), live),
-        row.number("pinned_bytes"),
+        row.optional_number("gap_bytes", row.number("pinned_bytes")),
     )
 
 

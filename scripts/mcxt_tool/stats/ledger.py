@@ -14,7 +14,7 @@ from enum import IntEnum
 from typing import BinaryIO, NamedTuple
 
 from ..errors import CommandError
-from .model import LIFETIMES, Lesson
+from .model import LIFETIMES, Lesson, Totals
 
 MAGIC = b"mcxtlive"
 VERSION = 1
@@ -22,17 +22,21 @@ POLICIES = ("auto", "aset", "generation", "slab", "bump", "jemalloc", "system")
 ARENA_TYPES = range(POLICIES.index("aset"), POLICIES.index("bump") + 1)
 FLAG_CHECK = 1
 FLAG_INCOMPLETE = 2
+FLAG_BACKGROUND = 4
+DECAY_WORDS = {(1 << 64) - 1: None, (1 << 64) - 2: "never"}
 ADDRESS_LIMIT = 1 << 57
 RECORD_ALIGNMENT = 8
 RECORD_LIMIT = 1 << 20  # far above any real record; it bounds what one read can ask for
 
 HEADER = struct.Struct("<8sIIQIIIIQQ256s")
+HEADER_TAIL = struct.Struct("<QQQQI4x")  # follows the header, except in older files
 RECORD = struct.Struct("<II")
 SITE = struct.Struct("<IIQ8Q")
 LESSON = struct.Struct("<B?")  # follows a site, except in older files
 PAIR = struct.Struct("<II")
 RULE = struct.Struct("<IBBBx")
 COUNTERS = struct.Struct("<17Q")
+THREAD_CACHE = struct.Struct("<Q")  # follows the counters, if the header has its tail
 SPAN = struct.Struct("<QQQIHBB")
 SPANS = struct.Struct(f"{128 * SPAN.size}s")
 TILE = struct.Struct(f"<Q{512 * 8}s")
@@ -85,7 +89,7 @@ class Span(NamedTuple):
     start: int
     size: int
     detail: int  # the union: see the three properties
-    site: int
+    site: int  # a large chunk's; for a block, see `empty`
     arena: int
     kind: int
     type: int
@@ -97,6 +101,11 @@ class Span(NamedTuple):
     @property
     def resident(self) -> int:
         return min(self.detail >> 32, self.size) if self.kind == SpanKind.BLOCK else self.size
+
+    @property
+    def empty(self) -> int:
+        """A block's resident pages that were empty when last counted.  0 in older files."""
+        return self.site
 
     @property
     def requested(self) -> int:
@@ -111,6 +120,19 @@ class Span(NamedTuple):
         return in_arena or self.kind == SpanKind.JEMALLOC
 
 
+class HeaderTail(NamedTuple):
+    returned_bytes: int
+    refaulted_bytes: int
+    elapsed_ms: int
+    decay_ms: int
+    threads: int
+
+    @property
+    def decay(self) -> str | None:
+        """As MCXT_DECAY would have it."""
+        return DECAY_WORDS.get(self.decay_ms, f"{self.decay_ms}ms")
+
+
 @dataclass
 class Ledger:
     pid: int
@@ -120,6 +142,8 @@ class Ledger:
     stride: int
     cached_bytes: int
     metadata_bytes: int
+    tail: HeaderTail | None = None
+    thread_cache_sum: int = 0
     modules: dict[int, Module] = field(default_factory=dict)
     sites: dict[int, Site] = field(default_factory=dict)
     arenas: dict[int, Arena] = field(default_factory=dict)
@@ -144,8 +168,21 @@ class Ledger:
         # One thread's free can be read without another's allocation, which wraps the sum.
         return self.counters[-1] if self.counters[-1] < ADDRESS_LIMIT else 0
 
+    @property
+    def totals(self) -> Totals | None:
+        """None for an older file."""
+        tail = self.tail
+        if tail is None:
+            return None
+        # This sum can wrap in the same way.
+        cached = self.thread_cache_sum if self.thread_cache_sum < ADDRESS_LIMIT else 0
+        return Totals(
+            tail.threads, cached, tail.returned_bytes, tail.refaulted_bytes, tail.elapsed_ms
+        )
 
-def read_ledger(file: BinaryIO, name: str) -> Ledger:
+
+def read_ledger(file: BinaryIO, name: str, *, with_samples: bool = True) -> Ledger:
+    """The samples are nearly all of a large file, and the totals and the spans need none."""
     file.seek(0)
     header = file.read(HEADER.size)
     if not header.startswith(MAGIC):
@@ -168,21 +205,26 @@ def read_ledger(file: BinaryIO, name: str) -> Ledger:
 
     ledger = Ledger(pid, _strings(program, 1)[0], POLICIES[policy], flags, stride, cached, metadata)
     offset = first
-    file.seek(first)
     try:
+        if first >= HEADER.size + HEADER_TAIL.size:
+            ledger.tail = HeaderTail._make(HEADER_TAIL.unpack(file.read(HEADER_TAIL.size)))
+        file.seek(first)
         while offset < used:
-            offset += _read_record(ledger, file, offset, used - offset)
+            offset += _read_record(ledger, file, offset, used - offset, with_samples)
     except (struct.error, ValueError, IndexError):
         raise CommandError(f"{name} is damaged: the record at byte {offset} is bad") from None
     return ledger
 
 
-def _read_record(ledger: Ledger, file: BinaryIO, offset: int, room: int) -> int:
+def _read_record(ledger: Ledger, file: BinaryIO, offset: int, room: int, with_samples: bool) -> int:
     """Returns its size.  A kind that we do not know is a later addition, and is skipped."""
     kind, size = RECORD.unpack(file.read(RECORD.size))
     if not RECORD.size <= size <= min(room, RECORD_LIMIT) or size % RECORD_ALIGNMENT:
         raise ValueError
-    _take_record(ledger, kind, offset, file.read(size - RECORD.size))
+    if kind == Kind.TILE and not with_samples:
+        file.seek(offset + size)
+    else:
+        _take_record(ledger, kind, offset, file.read(size - RECORD.size))
     return int(size)
 
 
@@ -208,6 +250,9 @@ def _take_record(ledger: Ledger, kind: int, offset: int, body: bytes) -> None:
         case Kind.COUNTERS:
             pairs = zip(ledger.counters, COUNTERS.unpack_from(body), strict=True)
             ledger.counters = [(total + part) % (1 << 64) for total, part in pairs]
+            if ledger.tail:
+                (cached,) = THREAD_CACHE.unpack_from(body, COUNTERS.size)
+                ledger.thread_cache_sum = (ledger.thread_cache_sum + cached) % (1 << 64)
         case Kind.SPANS:
             spans = map(Span._make, SPAN.iter_unpack(SPANS.unpack_from(body)[0]))
             ledger.spans.extend(span for span in spans if span.is_sound)

@@ -5,7 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from .document import COHORT, FORMAT, VERSION, Document, Kernel
-from .ledger import FLAG_CHECK, FLAG_INCOMPLETE, POLICIES, Arena, Ledger, Module, Site
+from .ledger import (
+    FLAG_BACKGROUND,
+    FLAG_CHECK,
+    FLAG_INCOMPLETE,
+    POLICIES,
+    Arena,
+    Ledger,
+    Module,
+    Site,
+)
 from .tally import ArenaTally, Residency, tally_arenas, tally_jemalloc
 
 
@@ -28,7 +37,7 @@ def _document(ledger: Ledger, resident: Residency, jemalloc_bytes: int) -> Docum
     tallies = sorted(tally_arenas(ledger, resident).items())
     arenas = [_arena(ledger, number, kind, tally) for (number, kind), tally in tallies]
     sites = {site.id: site for site in ledger.sites.values()}
-    return {
+    document: Document = {
         "format": FORMAT,
         "version": VERSION,
         "pid": ledger.pid,
@@ -62,6 +71,7 @@ def _document(ledger: Ledger, resident: Residency, jemalloc_bytes: int) -> Docum
                 "live_bytes": round(row.live),
                 "requested_bytes": round(row.requested),
                 "pinned_bytes": round(row.pinned),
+                **({"gap_bytes": round(row.gaps)} if ledger.tail else {}),
             }
             for index, (_, tally) in enumerate(tallies)
             for site_id, row in tally.sites.items()
@@ -74,6 +84,24 @@ def _document(ledger: Ledger, resident: Residency, jemalloc_bytes: int) -> Docum
             }
             for site in _learned(ledger)
         ],
+    }
+    _add_totals(document, ledger)
+    return document
+
+
+def _add_totals(document: Document, ledger: Ledger) -> None:
+    """An older file has none, and gives the document that it always did."""
+    totals = ledger.totals
+    if ledger.tail is None or totals is None:
+        return
+    document["decay"] = ledger.tail.decay
+    document["background"] = bool(ledger.flags & FLAG_BACKGROUND)
+    document["threads"] = totals.threads
+    document["heap"]["thread_cache_bytes"] = totals.thread_cache_bytes
+    document["pages"] = {
+        "returned_bytes": totals.returned_bytes,
+        "refaulted_bytes": totals.refaulted_bytes,
+        "elapsed_ms": totals.elapsed_ms,
     }
 
 
@@ -95,6 +123,7 @@ def _arena(ledger: Ledger, number: int, kind: int, tally: ArenaTally) -> dict[st
         "live_bytes": tally.live_bytes,
         "held_bytes": tally.held_bytes,
         "pinned_bytes": tally.pinned_bytes,
+        **({"gap_bytes": tally.gap_bytes, "empty_bytes": tally.empty_bytes} if ledger.tail else {}),
         "peak_bytes": None,
         "sites": [_site(ledger, site) for site in {site.id: site for site in members}.values()],
     }

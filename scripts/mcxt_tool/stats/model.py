@@ -93,10 +93,21 @@ class Weight(Enum):
 class Part:
     """One share of RSS."""
 
-    key: str  # live, overhead, pinned, cached, metadata, jemalloc, files or anonymous
+    key: str  # one of breakdown.LABELS
     label: str
     size: int
     is_estimate: bool
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What the shim counts as it goes.  None of it rests on samples."""
+
+    threads: int  # that have a cache
+    thread_cache_bytes: int
+    returned_bytes: int  # of pages given back to the kernel, since the start or the fork
+    refaulted_bytes: int  # of pages taken from it in place of those
+    elapsed_ms: int  # that those two were counted over
 
 
 @dataclass(frozen=True)
@@ -105,6 +116,7 @@ class Process:
     program: str
     policy: str
     moment: str  # exit, running or ended
+    totals: Totals | None = None  # None from an older shim
 
 
 @dataclass(frozen=True)
@@ -121,6 +133,20 @@ class Analysis:
     @property
     def total_bytes(self) -> int:
         return sum(part.size for part in self.parts)
+
+    @property
+    def totals(self) -> Totals | None:
+        """Over all the processes, with the longest time.  None if any is from an older shim."""
+        known = [process.totals for process in self.processes if process.totals]
+        if not known or len(known) < len(self.processes):
+            return None
+        return Totals(
+            sum(each.threads for each in known),
+            sum(each.thread_cache_bytes for each in known),
+            sum(each.returned_bytes for each in known),
+            sum(each.refaulted_bytes for each in known),
+            max(each.elapsed_ms for each in known),
+        )
 
     @property
     def sites_by_live(self) -> tuple[SiteRow, ...]:

@@ -21,6 +21,7 @@ class SiteTally:
     live: float = 0
     requested: float = 0
     pinned: float = 0
+    gaps: float = 0
 
 
 @dataclass
@@ -28,7 +29,9 @@ class ArenaTally:
     """One type's share of an arena."""
 
     block_resident: int = 0
-    block_live: float = 0  # from the samples, since what the blocks publish lags
+    block_live: float = 0  # from the samples, since a block counts threads' cached chunks too
+    gap_bytes: int = 0  # the free space in pages that have chunks
+    empty_bytes: int = 0  # and in those that have none
     large_resident: int = 0
     large_live: int = 0
     sites: defaultdict[int | None, SiteTally] = field(  # by site ID
@@ -52,6 +55,7 @@ class _Block(NamedTuple):
     end: int
     live: int
     free: int  # in its resident pages
+    gaps: int  # the same, without the empty pages
     arena: ArenaTally
 
 
@@ -64,9 +68,7 @@ def tally_arenas(ledger: Ledger, resident: Residency) -> dict[tuple[int, int], A
         arena = arenas[span.arena, span.type]
         held = resident(span)
         if span.kind == SpanKind.BLOCK:
-            arena.block_resident += held
-            free = max(held - span.live, 0)
-            blocks[span.start] = _Block(span.start + span.size, span.live, free, arena)
+            blocks[span.start] = _add_block(arena, span, held)
         else:
             arena.large_resident += held
             _add_large(arena, site_ids.get(span.site), span)
@@ -101,6 +103,16 @@ def _samples(ledger: Ledger) -> Iterator[tuple[int, int]]:
                 yield point * ledger.stride, sample
 
 
+def _add_block(arena: ArenaTally, span: Span, held: int) -> _Block:
+    live = span.live
+    free = max(held - live, 0)
+    empty = min(span.empty, free) if live else free
+    arena.block_resident += held
+    arena.gap_bytes += free - empty
+    arena.empty_bytes += empty
+    return _Block(span.start + span.size, live, free, free - empty, arena)
+
+
 def _add_large(arena: ArenaTally, site_id: int | None, span: Span) -> None:
     arena.large_live += span.size
     site = arena.sites[site_id]
@@ -123,3 +135,4 @@ def _add_sample(block: _Block, site_id: int | None, sample: int, stride: int) ->
     site.live += live
     site.requested += weight * max(space - slack, 0)
     site.pinned += live * block.free / max(block.live, space)
+    site.gaps += live * block.gaps / max(block.live, space)

@@ -77,6 +77,11 @@ def _breakdown(analysis: Analysis) -> Iterator[str]:
         yield f"  {part.label:<30}{size_text(part.size, part.is_estimate):>12}{share:>6.0%}"
     yield styled(f"  {TOTAL:<30}{size_text(analysis.total_bytes):>12}", Style.BOLD)
     yield f"  {KERNEL:<30}{_known(analysis.kernel_bytes):>12}"
+    if totals := analysis.totals:
+        yield ""
+        yield f"  {'pages returned to the kernel':<30}{size_text(totals.returned_bytes, True):>12}"
+        yield f"  {'pages faulted in again':<30}{size_text(totals.refaulted_bytes, True):>12}"
+        yield f"  {'threads with a cache':<30}{totals.threads:>12,}"
 
 
 def _breakdown_change(old: Analysis, new: Analysis) -> Iterator[str]:
