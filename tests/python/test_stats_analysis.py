@@ -18,6 +18,7 @@ from stats_support import (
 
 from mcxt_tool.errors import CommandError
 from mcxt_tool.stats.analysis import analyse
+from mcxt_tool.stats.diff import site_changes
 from mcxt_tool.stats.sources import read_source
 
 ONE, TWO = made_site(1), made_site(2)
@@ -45,6 +46,25 @@ def test_an_arena_s_only_site_gets_what_the_samples_missed():
     assert pinned_by_name([made_arena(64, 4032, sites=[ONE])]) == {"site1": 4032}
     common = made_arena(64, 4032, sites=[ONE], name="common")
     assert pinned_by_name([common]) == {"(unattributed)": 4032}
+
+
+def test_no_rule_is_offered_for_a_site_with_nothing_live():
+    before = analyse([made_report([made_arena(640)], [made_row(ONE, 640)])])
+    after = analyse([made_report([made_arena(64, 4032, sites=[TWO])])])
+    assert [site.rule for site in before.sites] == ["aset site=0000000000000001"]
+    assert [site.rule for site in after.sites] == [None]
+    assert [site.rule for site in site_changes(before, after)] == [None, None]
+
+
+def test_a_site_is_not_blamed_for_empty_pages():
+    arena = {**made_arena(2000, 9000), "gap_bytes": 1000, "empty_bytes": 8000}
+    rows = [
+        {**made_row(ONE, 1000, 8200), "gap_bytes": 200},
+        {**made_row(TWO, 1000, 800), "gap_bytes": 800},
+    ]
+    assert pinned_by_name([arena], rows) == {"site1": 200, "site2": 800}
+    sizes = parts(analyse([made_report([arena], rows, cached=500)]))
+    assert (sizes["live"], sizes["pinned"], sizes["cached"]) == (2000, 1000, 8500)
 
 
 def test_a_site_has_one_row_over_all_arenas_and_processes():

@@ -24,7 +24,7 @@ def shares_no_site(old: Analysis, new: Analysis) -> bool:
 
 
 def _emptied(site: SiteRow) -> SiteRow:
-    return replace(site, chunks=0, live_bytes=0, requested_bytes=0, pinned_bytes=0)
+    return replace(site, chunks=0, live_bytes=0, requested_bytes=0, pinned_bytes=0, rule=None)
 
 
 def _difference(old: SiteRow, new: SiteRow) -> SiteRow:

@@ -74,18 +74,20 @@ def _merge(pairs: Sequence[tuple[Arena, Holding]], lesson: Lesson) -> SiteRow:
     for arena, holding in pairs:
         places[arena.name or "own", arena.type] += holding.live_bytes + holding.pinned_bytes
     arenas = [place for place, _ in places.most_common()]
+    live_bytes = sum(holding.live_bytes for holding in holdings)
     return SiteRow(
         id=site.id,
         frames=site.frames,
         arenas=tuple(f"{name} ({kind})" for name, kind in arenas),
         chunks=sum(holding.chunks for holding in holdings),
-        live_bytes=sum(holding.live_bytes for holding in holdings),
+        live_bytes=live_bytes,
         requested_bytes=sum(holding.requested_bytes for holding in holdings),
         pinned_bytes=sum(holding.pinned_bytes for holding in holdings),
         samples=sum(holding.samples for holding in holdings),
         # A holding of no chunks stands for survivors that every sample missed.
         is_estimate=any(holding.samples or not holding.chunks for holding in holdings),
-        rule=_rule(site, arenas[0], lesson),
+        # With nothing live, there is nothing that a rule is known to move.
+        rule=_rule(site, arenas[0], lesson) if live_bytes else None,
         lesson=lesson,
     )
 
