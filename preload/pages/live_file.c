@@ -20,6 +20,9 @@
 #define XFS_MAGIC 0x58465342
 #define START_TIME_FIELD 22
 
+/* A process needs one more name for each user that it has been. */
+#define NAMES_TRIED 8
+
 /* Not an errno: the file system is not one of those below. */
 #define UNSUITABLE (-1)
 
@@ -107,19 +110,38 @@ static void complain(const struct live_file *file, int error)
                                 : text_of_error(error));
 }
 
-void *live_file_create(struct live_file *file, void *address, size_t *size)
+/* In place of any file with that tag.  A descriptor, or -1 with errno set. */
+static int open_with_tag(struct live_file *file, uint32_t tag)
 {
     char *path = file->path;
-    if (text_format(path, PATH_MAX, "%s/mcxt-%d-%08" PRIx32 ".%s", file->folder, getpid(),
-                    process_tag(), file->suffix) >= PATH_MAX) {
-        complain(file, ENAMETOOLONG);
-        return NULL;
+    if (text_format(path, PATH_MAX, "%s/mcxt-%d-%08" PRIx32 ".%s", file->folder, getpid(), tag,
+                    file->suffix) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return -1;
     }
     /* Only now, or a child's signal handler could _exit() and remove the parent's file. */
     file->creator = getpid();
     syscall(SYS_unlinkat, AT_FDCWD, path, 0);
     int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-    int descriptor = (int)syscall(SYS_openat, AT_FDCWD, path, flags, S_IRUSR | S_IWUSR);
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, S_IRUSR | S_IWUSR);
+}
+
+/*
+ * In a sticky folder, a process that has dropped root cannot remove the file that it had before
+ * its exec.  It takes the next tag, by which a reader knows that the older file was replaced.
+ */
+static int open_own_file(struct live_file *file)
+{
+    uint32_t tag = process_tag();
+    int descriptor = open_with_tag(file, tag);
+    for (uint32_t step = 1; descriptor < 0 && errno == EEXIST && step < NAMES_TRIED; step++)
+        descriptor = open_with_tag(file, tag + step);
+    return descriptor;
+}
+
+void *live_file_create(struct live_file *file, void *address, size_t *size)
+{
+    int descriptor = open_own_file(file);
     if (descriptor < 0) {
         complain(file, errno);
         return NULL;

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import signal
 import stat
 import struct
@@ -19,6 +20,7 @@ SHIM = os.environ["TEST_SHIM"]
 SUBJECT = Path("tests/live/subject").resolve()
 TYPES = ["aset", "generation", "slab", "bump"]
 KIB, MIB = 1 << 10, 1 << 20
+NOBODY = 65534
 
 # As in preload/pages/ledger_format.h.
 HEADER = struct.Struct("<8sIIQIIII")
@@ -74,7 +76,17 @@ def limited(which, value):
     return lambda: resource.setrlimit(which, (value, value))
 
 
+def can_drop_root():
+    """A user namespace may have no other user to become."""
+    try:
+        return subprocess.run(["true"], user=NOBODY, check=False).returncode == 0
+    except OSError:
+        return False
+
+
 class Case(unittest.TestCase):
+    shim, subject = SHIM, SUBJECT
+
     def setUp(self):
         parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
         folder = tempfile.TemporaryDirectory(dir=parent)
@@ -87,8 +99,8 @@ class Case(unittest.TestCase):
             f"MCXT_{name.upper()}": str(v) for name, v in settings.items() if v is not None
         }
         self.process = subprocess.Popen(
-            [SUBJECT, *steps.split()],
-            env={"LD_PRELOAD": SHIM, **variables},
+            [self.subject, *steps.split()],
+            env={"LD_PRELOAD": self.shim, **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -183,6 +195,45 @@ class Lifetime(Case):
         self.start("pause fill fork churn parent")
         self.file_of(self.number()).unlink()
         self.finish()
+
+
+@unittest.skipUnless(os.geteuid() == 0 and can_drop_root(), "needs root")
+class DroppingRoot(Case):
+    def setUp(self):
+        """The build folder may be closed to other users."""
+        super().setUp()
+        copies = tempfile.TemporaryDirectory()
+        self.addCleanup(copies.cleanup)
+        Path(copies.name).chmod(0o755)
+        self.shim, self.subject = (shutil.copy(each, copies.name) for each in (SHIM, SUBJECT))
+
+    def owners(self):
+        return {path.stat().st_uid: path for path in self.files()}
+
+    def test_an_exec_replaces_the_file_where_it_may(self):
+        self.folder.chmod(0o777)
+        self.start("drop-root exec pause")
+        self.number()
+        assert list(self.owners()) == [NOBODY]
+        self.finish()
+
+    def test_in_a_sticky_folder_it_takes_the_next_tag(self):
+        self.folder.chmod(0o1777)
+        self.start("drop-root exec exec fill pause")
+        pid, files = self.number(), self.owners()
+        assert len(self.files()) == 2
+        older, newer = (int(files[user].stem.split("-")[2], 16) for user in (0, NOBODY))
+        assert newer == (older + 1) % (1 << 32)
+        ledger = read_ledger(files[NOBODY])
+        assert (ledger.pid, ledger.held > FILLED) == (pid, True)
+        files[0].unlink()
+        self.finish()
+
+    def test_a_folder_that_is_closed_to_the_new_user_is_named_as_the_cause(self):
+        self.folder.chmod(0o755)
+        self.start("drop-root exec pause")
+        self.file_of(self.number()).unlink()
+        self.finish("Permission denied")
 
 
 class Forks(Case):
@@ -452,4 +503,5 @@ class Mounts(Case):
 
 
 if __name__ == "__main__":
-    unittest.main(defaultTest=["Lifetime", "Forks", "Limits", "Values", "Samples", "Totals"])
+    cases = ["Lifetime", "DroppingRoot", "Forks", "Limits", "Values", "Samples", "Totals"]
+    unittest.main(defaultTest=cases)

@@ -290,6 +290,12 @@ static void trim(void)
     malloc_trim(0);
 }
 
+static void drop_root(void)
+{
+    const uid_t nobody = 65534;
+    require(setuid(nobody) == 0, "cannot drop root");
+}
+
 static void forbid_files(void)
 {
     require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0, "cannot set the limit");
@@ -335,6 +341,7 @@ static const struct {
     {"arm-fork-handler", arm_fork_handler},
     {"perturb", perturb},
     {"trim", trim},
+    {"drop-root", drop_root},
     {"forbid-files", forbid_files},
     {"forbid-mappings", forbid_mappings},
 };
