@@ -54,6 +54,15 @@ def test_empty_pages_among_survivors_are_not_pinned(both_views):
         assert sum(site.pinned_bytes for site in analysis.sites) == sizes["pinned"]
 
 
+@pytest.mark.parametrize("policy", ["auto", "generation", "jemalloc"])
+def test_the_two_agree_on_what_is_resident(both_views, policy):
+    running, at_exit = both_views("zeros", "sleepers", "sparse", MCXT_POLICY=policy)
+    for key, size in parts(running).items():
+        assert key == "files" or parts(at_exit)[key] == pytest.approx(size, abs=MIB), key
+    assert at_exit.untouched_bytes == pytest.approx(running.untouched_bytes, abs=MIB)
+    assert at_exit.total_bytes == pytest.approx(at_exit.kernel_bytes, abs=MIB)
+
+
 def test_refaults_are_what_the_kernel_counts(shim, program):
     with watched(shim, program, MCXT_DECAY=0) as subject:
         subject.take("cycle")

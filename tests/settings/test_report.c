@@ -47,7 +47,7 @@ static void prepare(const char *destination)
         .lessons = lessons,
         .lesson_count = COUNT_OF(lessons),
         .is_complete = true,
-        .kernel = {8 * MIB, 6 * MIB},
+        .kernel = {8 * MIB, 6 * MIB, true},
         .jemalloc_bytes = 2 * MIB,
         .rule_matched = matched,
         .served = {[POLICY_SLAB] = {7, 700}, [POLICY_JEMALLOC] = {1, 2 * MIB}},

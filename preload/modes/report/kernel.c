@@ -9,32 +9,39 @@
 #include "base/os.h"
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
 #define PAGES_PER_READ 64
 
-int kernel_open_page_map(void)
+/*
+ * A page that was only ever read is the kernel's zero page: present, but not in RSS.  It is not
+ * exclusive, which tells it from the rest unless the process shares pages since a fork.  The reader
+ * of live files has the same rule, in stats/residency.py.
+ */
+struct page_map kernel_open_page_map(struct kernel_figures kernel)
 {
-    return file_open("/proc/self/pagemap", O_RDONLY);
+    return (struct page_map){file_open("/proc/self/pagemap", O_RDONLY),
+                             PAGE_IS_PRESENT | (kernel.shares_nothing ? PAGE_IS_EXCLUSIVE : 0)};
 }
 
-void kernel_close_page_map(int page_map)
+void kernel_close_page_map(struct page_map map)
 {
-    if (page_map >= 0)
-        file_close(page_map);
+    if (map.descriptor >= 0)
+        file_close(map.descriptor);
 }
 
 /* Not mincore(), which the usual seccomp filters for services answer by killing the process. */
-size_t kernel_resident_bytes(int page_map, uintptr_t start, size_t size, size_t otherwise)
+size_t kernel_resident_bytes(struct page_map map, uintptr_t start, size_t size, size_t otherwise)
 {
     const size_t page_size = os_page_size();
     uint64_t words[PAGES_PER_READ];
     size_t bytes = 0;
     for (uintptr_t page = start / page_size, end = start + size; page * page_size < end;) {
         size_t count = min_size(PAGES_PER_READ, (end - 1) / page_size + 1 - page);
-        if (syscall(SYS_pread64, page_map, words, count * sizeof *words, page * sizeof *words) !=
-            (long)(count * sizeof *words))
+        if (syscall(SYS_pread64, map.descriptor, words, count * sizeof *words,
+                    page * sizeof *words) != (long)(count * sizeof *words))
             return otherwise;
         for (size_t i = 0; i < count; i++, page++)
-            if (words[i] & PAGE_IS_PRESENT)
+            if ((words[i] & map.resident_bits) == map.resident_bits)
                 bytes += min_size((page + 1) * page_size, end) - max_size(page * page_size, start);
     }
     return bytes;
@@ -58,6 +65,8 @@ struct kernel_figures kernel_read_figures(void)
         return (struct kernel_figures){0};
     struct kernel_figures kernel = {.rss_bytes = bytes_after(rollup.bytes, "\nRss:"),
                                     .anonymous_bytes = bytes_after(rollup.bytes, "\nAnonymous:")};
+    size_t own_share = bytes_after(rollup.bytes, "\nPss_Anon:");
+    kernel.shares_nothing = own_share > 0 && own_share >= kernel.anonymous_bytes;
     file_release(&rollup);
     return kernel;
 }

@@ -263,7 +263,7 @@ void snapshot_report(const struct settings *settings)
     heap_flush_own_cache();
     struct kernel_figures kernel = kernel_read_figures();
     struct tables tables = {.settings = settings};
-    tally_open(&tables.tally);
+    tally_open(&tables.tally, kernel);
     if (map_tables(&tables)) {
         fill_and_write(&tables, kernel);
         os_unmap(tables.totals, tables.bytes);

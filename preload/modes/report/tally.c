@@ -2,16 +2,15 @@
 
 #include "foreign/jemalloc.h"
 #include "heap/residency.h"
-#include "modes/report/kernel.h"
 #include "modes/watch/samples.h"
 #include "pages/ledger.h"
 
 /* A row needs a site's record or a sample, and a site is rarely in more than a few arenas. */
-void tally_open(struct tally *tally)
+void tally_open(struct tally *tally, struct kernel_figures kernel)
 {
     size_t room = 1024 + (ledger ? ledger_used() / sizeof(struct ledger_site) * 2 : 0);
     *tally = (struct tally){.rows = os_map(room * sizeof *tally->rows),
-                            .page_map = kernel_open_page_map()};
+                            .page_map = kernel_open_page_map(kernel)};
     tally->room = tally->rows ? room : 0;
     tally->has_overflowed = !ledger || SHARED_LOAD(ledger->flags) & LEDGER_INCOMPLETE;
 }
@@ -105,5 +104,5 @@ size_t tally_the_rest(struct tally *tally,
                                           .chunks = TALLY_CHUNK});
         }
     }
-    return ledger && tally->page_map >= 0 ? jemalloc_bytes : jemalloc_usage().held_bytes;
+    return ledger && tally->page_map.descriptor >= 0 ? jemalloc_bytes : jemalloc_usage().held_bytes;
 }

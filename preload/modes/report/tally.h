@@ -3,6 +3,7 @@
 #define MCXT_TALLY_H
 
 #include "heap/arena.h"
+#include "modes/report/kernel.h"
 #include "pages/span.h"
 
 /* One site's chunks in one type of one arena.  A row with no chunks is not in use. */
@@ -19,10 +20,10 @@ struct tally {
     struct tally_row *rows;
     size_t room, count;
     bool has_overflowed;
-    int page_map; /* a descriptor, or -1 */
+    struct page_map page_map;
 };
 
-void tally_open(struct tally *tally);
+void tally_open(struct tally *tally, struct kernel_figures kernel);
 void tally_close(struct tally *tally);
 
 struct block_usage {

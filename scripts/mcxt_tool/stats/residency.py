@@ -29,13 +29,23 @@ def residency(pid: int, totals: dict[str, int]) -> Iterator[Residency | None]:
     """Gives a way to count a span's resident bytes, or None if pagemap is closed to us."""
     # A page that was only ever read is the kernel's zero page: present, but not in RSS.  It is
     # not exclusive, which tells it from the rest unless the process shares pages since a fork.
+    # The report at exit has the same rule, in preload/modes/report/kernel.c.
     shares_nothing = totals.get("Pss_Anon", -1) >= totals.get("Anonymous", 0)
     wanted = PAGEMAP_PRESENT | (PAGEMAP_EXCLUSIVE if shares_nothing else 0)
     others = bytes(flags for flags in range(256) if flags & wanted != wanted)
 
     def resident(span: Span) -> int:
         pages = sum(len(flags.translate(None, others)) for flags in _page_flags(pagemap, span))
-        return min(pages * mmap.PAGESIZE, span.size)
+        return max(pages * mmap.PAGESIZE - outside(span), 0)
+
+    def outside(span: Span) -> int:
+        """Where pages are larger than 4 KiB, a span may share its first and last with others."""
+        end = span.start + span.size
+        ends = ((span.start, span.start % mmap.PAGESIZE), (end - 1, -end % mmap.PAGESIZE))
+        return sum(size for address, size in ends if size and is_resident(address))
+
+    def is_resident(address: int) -> bool:
+        return bool(_flags(pagemap, address // mmap.PAGESIZE, 1).translate(None, others))
 
     try:
         pagemap = os.open(f"/proc/{pid}/pagemap", os.O_RDONLY)
@@ -52,8 +62,12 @@ def _page_flags(pagemap: int, span: Span) -> Iterator[bytes]:
     first = span.start // mmap.PAGESIZE
     end = -(-(span.start + span.size) // mmap.PAGESIZE)
     for page in range(first, end, PAGES_AT_ONCE):
-        count = min(end - page, PAGES_AT_ONCE)
-        entries = os.pread(pagemap, count * PAGEMAP_ENTRY, page * PAGEMAP_ENTRY)
-        if not entries:
+        flags = _flags(pagemap, page, min(end - page, PAGES_AT_ONCE))
+        if not flags:
             return
-        yield entries[PAGEMAP_ENTRY - 1 :: PAGEMAP_ENTRY]
+        yield flags
+
+
+def _flags(pagemap: int, first_page: int, count: int) -> bytes:
+    entries = os.pread(pagemap, count * PAGEMAP_ENTRY, first_page * PAGEMAP_ENTRY)
+    return entries[PAGEMAP_ENTRY - 1 :: PAGEMAP_ENTRY]

@@ -73,10 +73,29 @@ SITE void leave_empty_pages(void)
         empty(chunks + i + 1, 63);
 }
 
+/* 96 MiB in large chunks and 16 in medium ones, all read.  One page in eight is written too. */
+SITE void read_zeros(void)
+{
+    for (size_t i = 0; i < 3 + 256; i++) {
+        size_t size = i < 3 ? 32 * MIB : 64 * KIB;
+        volatile char *zeros = escaped = calloc(1, size);
+        if (zeros == NULL)
+            abort();
+        for (size_t page = 0; page < size / (4 * KIB); page++)
+            if (zeros[page * 4 * KIB] == 0 && page % 8 == 0)
+                zeros[page * 4 * KIB] = 1;
+    }
+}
+
 static const struct {
     const char *name;
     void (*take)(void);
-} steps[] = {{"sleepers\n", start_sleepers}, {"cycle\n", cycle}, {"sparse\n", leave_empty_pages}};
+} steps[] = {
+    {"sleepers\n", start_sleepers},
+    {"cycle\n", cycle},
+    {"sparse\n", leave_empty_pages},
+    {"zeros\n", read_zeros},
+};
 
 int main(void)
 {
