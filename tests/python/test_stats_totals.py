@@ -100,3 +100,15 @@ def test_an_older_file_shows_no_total_that_it_lacks(name):
     assert analysis.totals is None
     assert "thread_caches" not in parts(analysis)
     assert "faulted" not in stats(path).stdout
+
+
+@pytest.mark.parametrize(
+    ("decay", "background", "named"),
+    [("never", "0", "MCXT_DECAY=never"), ("3600s", "1", "MCXT_DECAY=3600000ms")],
+)
+def test_the_settings_that_keep_a_cache_are_known(shim, program, decay, background, named):
+    with watched(shim, program, MCXT_DECAY=decay, MCXT_BACKGROUND=background) as subject:
+        subject.take("cycle")
+        text = stats(subject.pid).stdout
+    assert named in text
+    assert "MCXT_BACKGROUND" not in text

@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+/* As in stats/advice.py, which gives the reasons. */
+#define MANY_REFAULTS_PER_SECOND (20 * MIB)
+#define LEAST_REFAULTED (256 * MIB)
+
 struct amount {
     char text[sizeof "1023.9 KiB"];
 };
@@ -25,6 +29,17 @@ static struct amount amount_of(uint64_t bytes)
     return amount;
 }
 
+static void print_advice(struct text_writer *out, const struct report *report)
+{
+    uint64_t decay = report->settings->decay;
+    uint64_t rate = report->refaulted_bytes / max_size(report->elapsed_ms, 1) * 1000;
+    if (report->refaulted_bytes >= LEAST_REFAULTED && rate >= MANY_REFAULTS_PER_SECOND &&
+        decay != DECAY_NEVER)
+        text_print(out, "  that is %s a second: %s would keep them from one burst to the next\n",
+                   amount_of(rate).text,
+                   decay == DECAY_ADAPTS ? "MCXT_DECAY=10s" : "a longer MCXT_DECAY");
+}
+
 static void print_summary(struct text_writer *out, const struct report *report, int pid)
 {
     const struct settings *settings = report->settings;
@@ -38,6 +53,7 @@ static void print_summary(struct text_writer *out, const struct report *report, 
                report->threads, amount_of(report->thread_cache_bytes).text);
     text_print(out, "pages: %s returned to the kernel, %s faulted in again\n",
                amount_of(report->returned_bytes).text, amount_of(report->refaulted_bytes).text);
+    print_advice(out, report);
     text_print(out, "frees outside the arenas: %" PRIu64 " jemalloc, %" PRIu64 " foreign\n",
                report->jemalloc_frees, report->foreign_frees);
 

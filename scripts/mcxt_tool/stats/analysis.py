@@ -8,6 +8,7 @@ from typing import Any
 
 from ..console import printable
 from . import breakdown
+from .advice import advise
 from .document import Report, parse_report
 from .model import Analysis, SiteRow
 from .ranking import empty_sites, rank_sites
@@ -42,7 +43,8 @@ def analyse(documents: Sequence[Mapping[str, Any]], debug_dirs: Sequence[str] = 
         hints=tuple(hints),
         empty_sites=tuple(map(with_names, empty)),
     )
-    return replace(analysis, notes=(*_notes(analysis, reports), *_stale_rules(reports)))
+    notes = (*_notes(analysis, reports), *_stale_rules(reports), *advise(reports))
+    return replace(analysis, notes=notes)
 
 
 def _stale_rules(reports: Sequence[Report]) -> Iterator[str]:
