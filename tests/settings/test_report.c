@@ -88,6 +88,33 @@ START_TEST(text_lists_the_largest_arena_first)
 }
 END_TEST
 
+static const struct {
+    uint64_t refaulted_bytes, elapsed_ms, decay;
+    const char *advice;
+} refaults[] = {
+    {1000 * MIB, 10000, DECAY_ADAPTS, "100.0 MiB a second: MCXT_DECAY=10s would"},
+    {1000 * MIB, 0, 0, "a longer MCXT_DECAY"},
+    {1000 * MIB, 10000, DECAY_NEVER, NULL},
+    {1000 * MIB, 3600000, DECAY_ADAPTS, NULL},
+    {100 * MIB, 1000, DECAY_ADAPTS, NULL},
+};
+
+START_TEST(text_names_the_setting_for_many_refaults)
+{
+    static char text[8192];
+    struct text_writer out = {.buffer = text, .capacity = sizeof text - 1, .descriptor = -1};
+    prepare("");
+    settings.decay = refaults[_i].decay;
+    report.refaulted_bytes = refaults[_i].refaulted_bytes;
+    report.elapsed_ms = refaults[_i].elapsed_ms;
+    report_as_text(&out, &report, 4242);
+    if (refaults[_i].advice)
+        assert_contains(text, refaults[_i].advice);
+    else
+        ck_assert(!strstr(text, "MCXT_DECAY"));
+}
+END_TEST
+
 /* The files in the test's folder, with N for each number. */
 static const char *files(void)
 {
@@ -237,6 +264,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, json_is_as_it_has_always_been);
     tcase_add_test(tests, text_lists_the_largest_arena_first);
+    tcase_add_loop_test(tests, text_names_the_setting_for_many_refaults, 0, COUNT_OF(refaults));
     tcase_add_test(tests, a_relative_path_outlasts_chdir);
     tcase_add_loop_test(tests, a_forked_child_gets_its_own_file, 0, COUNT_OF(families));
     tcase_add_loop_test(tests, an_executed_child_gets_its_own_file, 0, COUNT_OF(launches));
