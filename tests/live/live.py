@@ -21,6 +21,7 @@ SUBJECT = Path("tests/live/subject").resolve()
 TYPES = ["aset", "generation", "slab", "bump"]
 KIB, MIB = 1 << 10, 1 << 20
 NOBODY = 65534
+NO_SECCOMP = 77
 
 # As in preload/pages/ledger_format.h.
 HEADER = struct.Struct("<8sIIQIIII")
@@ -302,6 +303,17 @@ class Limits(Case):
         self.start("fill forbid-mappings fork empty parent empty pause")
         assert [self.file_of(self.number())] == self.files()
         self.finish()
+
+    def test_every_way_to_exit_under_the_documented_filter(self):
+        for answer, files_left in ("allow", 0), ("refuse", 1):
+            for end in "exit", "_exit", "_Exit":
+                with self.subTest(answer=answer, end=end):
+                    self.start(f"confine-and-{answer} fill empty fill {end}")
+                    if self.process.wait(120) == NO_SECCOMP:
+                        self.skipTest("needs seccomp")
+                    assert (self.process.returncode, len(self.files())) == (0, files_left)
+                    for path in self.files():
+                        path.unlink()
 
 
 class Values(Case):

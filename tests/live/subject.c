@@ -1,14 +1,18 @@
 /* Takes the steps that its arguments name, for live.py.  Any failure is status 1. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -19,6 +23,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define THREADS 4
 #define SLOTS 48000
+#define NO_SECCOMP 77
 
 static struct slot {
     char *chunk;
@@ -296,6 +301,44 @@ static void drop_root(void)
     require(setuid(nobody) == 0, "cannot drop root");
 }
 
+#define ANSWER(name, action)                                                                       \
+    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, action)
+#define ALLOW(name) ANSWER(name, SECCOMP_RET_ALLOW)
+
+/* The filter that the manual gives, with this answer to the two calls that remove a live file. */
+static void confine(uint32_t for_removal)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        ALLOW(brk),
+        ALLOW(mmap),
+        ALLOW(munmap),
+        ALLOW(mremap),
+        ALLOW(mprotect),
+        ALLOW(madvise),
+        ALLOW(futex),
+        ALLOW(clock_gettime),
+        ALLOW(exit_group),
+        ANSWER(getpid, for_removal),
+        ANSWER(unlinkat, for_removal),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL),
+    };
+    struct sock_fprog filter = {COUNT_OF(rules), rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+        _exit(NO_SECCOMP);
+}
+
+static void confine_and_allow(void)
+{
+    confine(SECCOMP_RET_ALLOW);
+}
+
+static void confine_and_refuse(void)
+{
+    confine(SECCOMP_RET_ERRNO | EPERM);
+}
+
 static void forbid_files(void)
 {
     require(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0, "cannot set the limit");
@@ -342,6 +385,8 @@ static const struct {
     {"perturb", perturb},
     {"trim", trim},
     {"drop-root", drop_root},
+    {"confine-and-allow", confine_and_allow},
+    {"confine-and-refuse", confine_and_refuse},
     {"forbid-files", forbid_files},
     {"forbid-mappings", forbid_mappings},
 };

@@ -112,3 +112,11 @@ def test_the_settings_that_keep_a_cache_are_known(shim, program, decay, backgrou
         text = stats(subject.pid).stdout
     assert named in text
     assert "MCXT_BACKGROUND" not in text
+
+
+def test_a_live_file_is_not_recommended_under_a_filter_without_a_warning(shim, program):
+    with watched(shim, program, MCXT_LIVE=None) as subject:
+        for step in "nothing", "confine":
+            subject.take(step)
+            has_filter = "Seccomp:\t2" in Path(f"/proc/{subject.pid}/status").read_text()
+            assert ("unlinkat" in stats(subject.pid, status=1).stderr) == has_filter

@@ -15,6 +15,10 @@ from ..program import obstacle
 SHIM_NAME = "libmcxtshim"
 SHIM_MARK = b"MCXT_POLICY\0"  # for a copy under another name
 HOW_TO_START = "MCXT_LIVE=/dev/shm mcxt run -- COMMAND"
+SECCOMP_WARNING = (
+    ". It has a seccomp filter, which must then allow getpid and unlinkat, or it may be killed as "
+    "it exits: libmcxtshim(7) lists the calls"
+)
 
 
 def why_no_live_file(pid: int) -> CommandError:
@@ -79,4 +83,8 @@ def _advice(pid: int) -> str:
     return (
         "it keeps no live file. To see where its memory goes, restart it with MCXT_LIVE=/dev/shm, "
         "or with MCXT_STATS=heap.json for a report at exit"
-    )
+    ) + (SECCOMP_WARNING if _has_filter(pid) else "")
+
+
+def _has_filter(pid: int) -> bool:
+    return b"\nSeccomp:\t2\n" in Path(f"/proc/{pid}/status").read_bytes()

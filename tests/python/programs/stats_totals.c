@@ -2,10 +2,13 @@
  * Leaves memory in the places that are nobody's survivors, and moves pages to and fro.  Each line
  * of stdin names a step, which is answered with a line.
  */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define KIB ((size_t)1 << 10)
@@ -87,6 +90,14 @@ SITE void read_zeros(void)
     }
 }
 
+/* Takes a filter that allows everything, if the kernel has seccomp. */
+static void confine(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow});
+}
+
 static const struct {
     const char *name;
     void (*take)(void);
@@ -95,6 +106,7 @@ static const struct {
     {"cycle\n", cycle},
     {"sparse\n", leave_empty_pages},
     {"zeros\n", read_zeros},
+    {"confine\n", confine},
 };
 
 int main(void)
