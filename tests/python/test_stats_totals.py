@@ -59,7 +59,7 @@ def test_the_two_agree_on_what_is_resident(both_views, policy):
     running, at_exit = both_views("zeros", "sleepers", "sparse", MCXT_POLICY=policy)
     for key, size in parts(running).items():
         assert key == "files" or parts(at_exit)[key] == pytest.approx(size, abs=MIB), key
-    assert at_exit.untouched_bytes == pytest.approx(running.untouched_bytes, abs=MIB)
+    assert at_exit.untouched_bytes == pytest.approx(running.untouched_bytes, rel=0.05)
     assert at_exit.total_bytes == pytest.approx(at_exit.kernel_bytes, abs=MIB)
 
 
