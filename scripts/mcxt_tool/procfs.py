@@ -10,19 +10,20 @@ import mmap
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 KIB = 1024
 # In /proc/PID/stat, counted from the field after the name.
-STATE, PARENT, SESSION, EXIT_CODE = 0, 1, 3, 49
+STATE, PARENT, SESSION, THREADS, EXIT_CODE = 0, 1, 3, 17, 49
 MAPS_LINE = re.compile(r"^(\w+)-(\w+) (\S+) \S+ \S+ (\d+) +(/.*)$", re.MULTILINE)
 
 
 class Stat(NamedTuple):
     parent: int
     session: int
-    wait_status: int | None  # only of a zombie
+    wait_status: int | None  # only once all its threads have ended
 
 
 class Mapping(NamedTuple):
@@ -41,9 +42,30 @@ def stat(pid: int) -> Stat | None:
     fields = _read(pid, "stat").rpartition(b")")[2].split()
     if not fields:
         return None
-    has_status = fields[STATE] == b"Z" and len(fields) > EXIT_CODE
+    # The state is the main thread's, which stays as a zombie while the others run on.
+    has_status = fields[STATE] == b"Z" and len(fields) > EXIT_CODE and int(fields[THREADS]) <= 1
     wait_status = int(fields[EXIT_CODE]) if has_status else None
     return Stat(int(fields[PARENT]), int(fields[SESSION]), wait_status)
+
+
+def live_thread(pid: int) -> int:
+    """
+    The ID under which /proc shows the process's memory, program and root.
+
+    That is its own, unless its main thread has exited.  /proc/PID then looks like a dead
+    process's, while /proc/TID of any other thread, which is not listed, still has it all.
+    """
+    if not _mapped_pages(pid):
+        with suppress(OSError):
+            # The oldest come first, and are the likeliest to last.
+            threads = map(int, os.listdir(f"/proc/{pid}/task"))
+            return next(filter(_mapped_pages, threads), pid)
+    return pid
+
+
+def entry(pid: int, name: str) -> str:
+    """The path of "exe", "root", "pagemap" or the like, even if the main thread has exited."""
+    return f"/proc/{live_thread(pid)}/{name}"
 
 
 def own_pid(pid: int) -> int:
@@ -68,19 +90,18 @@ def with_descendants(pid: int) -> list[int]:
 
 def sizes(pid: int, file: str) -> dict[str, int]:
     """The bytes in each line of "status" or "smaps_rollup" that gives a size."""
-    lines = re.findall(rb"^(\w+):\s+(\d+) kB$", _read(pid, file), re.MULTILINE)
+    lines = re.findall(rb"^(\w+):\s+(\d+) kB$", _read(live_thread(pid), file), re.MULTILINE)
     return {name.decode(): int(size) * KIB for name, size in lines}
 
 
 def address_space(pid: int) -> int:
     """The size of all its mappings together."""
-    pages = _read(pid, "statm").split()
-    return int(pages[0]) * mmap.PAGESIZE if pages else 0
+    return _mapped_pages(live_thread(pid)) * mmap.PAGESIZE
 
 
 def mapped_files(pid: int) -> list[Mapping]:
     """Raises OSError."""
-    lines = MAPS_LINE.findall(os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()))
+    lines = MAPS_LINE.findall(os.fsdecode(Path(entry(pid, "maps")).read_bytes()))
     return [
         Mapping(int(start, 16), int(end, 16), "x" in access, int(inode), _mapped_path(path))
         for start, end, access, inode, path in lines
@@ -89,13 +110,18 @@ def mapped_files(pid: int) -> list[Mapping]:
 
 def environment_of(pid: int) -> dict[str, str]:
     """The environment that a process was started with.  Raises OSError."""
-    entries = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes()).split("\0")
-    pairs = (entry.partition("=") for entry in entries)
+    entries = os.fsdecode(Path(entry(pid, "environ")).read_bytes()).split("\0")
+    pairs = (each.partition("=") for each in entries)
     return {name: value for name, equals, value in pairs if name and equals}
 
 
 def has_variable(pid: int, name: str) -> bool:
-    return f"\0{name}=".encode() in b"\0" + _read(pid, "environ")
+    return f"\0{name}=".encode() in b"\0" + _read(live_thread(pid), "environ")
+
+
+def _mapped_pages(thread: int) -> int:
+    pages = _read(thread, "statm").split()
+    return int(pages[0]) if pages else 0
 
 
 def _mapped_path(listed: str) -> str:

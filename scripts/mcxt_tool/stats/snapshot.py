@@ -53,7 +53,7 @@ def _of_running(ledger: Ledger, pid: int) -> Document:
     # A span that is larger than the process is damage, and would take hours to look up.
     limit = procfs.address_space(pid)
     ledger.spans = [span for span in ledger.spans if not 0 < limit < span.size]
-    with residency(pid, totals) as resident:
+    with residency(procfs.live_thread(pid), totals) as resident:
         document = live_document.of_running(ledger, pid, kernel_figures(totals), resident)
     if procfs.address_space(pid) == 0:
         raise ProcessLookupError  # Its pages went while they were being counted.
@@ -68,9 +68,9 @@ def _live_mappings(pid: int) -> list[procfs.Mapping]:
 def _paths_to(pid: int, mapping: procfs.Mapping) -> list[str]:
     """For a container, for a chroot, and last, since it takes privilege, for a deleted file."""
     return [
-        f"/proc/{pid}/root{mapping.path}",
+        procfs.entry(pid, f"root{mapping.path}"),
         mapping.path,
-        f"/proc/{pid}/map_files/{mapping.start:x}-{mapping.end:x}",
+        procfs.entry(pid, f"map_files/{mapping.start:x}-{mapping.end:x}"),
     ]
 
 
