@@ -54,6 +54,15 @@ def test_empty_pages_among_survivors_are_not_pinned(both_views):
         assert sum(site.pinned_bytes for site in analysis.sites) == sizes["pinned"]
 
 
+@pytest.mark.parametrize("policy", ["auto", "generation", "jemalloc"])
+def test_the_two_agree_on_what_is_resident(both_views, policy):
+    running, at_exit = both_views("zeros", "sleepers", "sparse", MCXT_POLICY=policy)
+    for key, size in parts(running).items():
+        assert key == "files" or parts(at_exit)[key] == pytest.approx(size, abs=MIB), key
+    assert at_exit.untouched_bytes == pytest.approx(running.untouched_bytes, abs=MIB)
+    assert at_exit.total_bytes == pytest.approx(at_exit.kernel_bytes, abs=MIB)
+
+
 def test_refaults_are_what_the_kernel_counts(shim, program):
     with watched(shim, program, MCXT_DECAY=0) as subject:
         subject.take("cycle")
@@ -91,3 +100,23 @@ def test_an_older_file_shows_no_total_that_it_lacks(name):
     assert analysis.totals is None
     assert "thread_caches" not in parts(analysis)
     assert "faulted" not in stats(path).stdout
+
+
+@pytest.mark.parametrize(
+    ("decay", "background", "named"),
+    [("never", "0", "MCXT_DECAY=never"), ("3600s", "1", "MCXT_DECAY=3600000ms")],
+)
+def test_the_settings_that_keep_a_cache_are_known(shim, program, decay, background, named):
+    with watched(shim, program, MCXT_DECAY=decay, MCXT_BACKGROUND=background) as subject:
+        subject.take("cycle")
+        text = stats(subject.pid).stdout
+    assert named in text
+    assert "MCXT_BACKGROUND" not in text
+
+
+def test_a_live_file_is_not_recommended_under_a_filter_without_a_warning(shim, program):
+    with watched(shim, program, MCXT_LIVE=None) as subject:
+        for step in "nothing", "confine":
+            subject.take(step)
+            has_filter = "Seccomp:\t2" in Path(f"/proc/{subject.pid}/status").read_text()
+            assert ("unlinkat" in stats(subject.pid, status=1).stderr) == has_filter

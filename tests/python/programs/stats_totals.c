@@ -2,10 +2,13 @@
  * Leaves memory in the places that are nobody's survivors, and moves pages to and fro.  Each line
  * of stdin names a step, which is answered with a line.
  */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define KIB ((size_t)1 << 10)
@@ -73,10 +76,38 @@ SITE void leave_empty_pages(void)
         empty(chunks + i + 1, 63);
 }
 
+/* 96 MiB in large chunks and 16 in medium ones, all read.  One page in eight is written too. */
+SITE void read_zeros(void)
+{
+    for (size_t i = 0; i < 3 + 256; i++) {
+        size_t size = i < 3 ? 32 * MIB : 64 * KIB;
+        volatile char *zeros = escaped = calloc(1, size);
+        if (zeros == NULL)
+            abort();
+        for (size_t page = 0; page < size / (4 * KIB); page++)
+            if (zeros[page * 4 * KIB] == 0 && page % 8 == 0)
+                zeros[page * 4 * KIB] = 1;
+    }
+}
+
+/* Takes a filter that allows everything, if the kernel has seccomp. */
+static void confine(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow});
+}
+
 static const struct {
     const char *name;
     void (*take)(void);
-} steps[] = {{"sleepers\n", start_sleepers}, {"cycle\n", cycle}, {"sparse\n", leave_empty_pages}};
+} steps[] = {
+    {"sleepers\n", start_sleepers},
+    {"cycle\n", cycle},
+    {"sparse\n", leave_empty_pages},
+    {"zeros\n", read_zeros},
+    {"confine\n", confine},
+};
 
 int main(void)
 {
