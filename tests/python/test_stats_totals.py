@@ -88,7 +88,7 @@ def test_the_totals_need_no_samples_and_outlast_a_kill(shim, program):
         subject.take("sleepers", "cycle", "sparse")
         running = analysis_of(subject.pid).totals
         with subject.kill().open("rb") as file:
-            ledger = read_ledger(file, "killed", with_samples=False)
+            ledger = read_ledger(file, "killed")
     assert (ledger.totals, ledger.tiles) == (running, {})
     assert running.refaulted_bytes > 0
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from .. import procfs
 from ..console import printable
-from . import breakdown
+from . import breakdown, sharing
 from .advice import advise
 from .document import Report, parse_report
 from .model import Analysis, SiteRow
@@ -24,9 +25,13 @@ LEAST_UNTOUCHED = 1 << 20
 def analyse(documents: Sequence[Mapping[str, Any]], debug_dirs: Sequence[str] = ()) -> Analysis:
     """Adds the documents together.  Raises CommandError for one that is damaged."""
     reports = [parse_report(document) for document in documents]
+    is_pss = sharing.applies_to(reports)
+    if is_pss:
+        reports = list(map(sharing.own_share, reports))
     rows = rank_sites(reports)
     empty = empty_sites(reports, rows)
-    running = [report.process.pid for report in reports if report.process.moment == "running"]
+    pids = (report.process.pid for report in reports if report.process.moment == "running")
+    running = list(map(procfs.live_thread, pids))
     frames = {frame for row in (*rows, *empty) for frame in row.frames}
     named, hints = name_frames(frames, debug_dirs, running)
 
@@ -42,6 +47,7 @@ def analyse(documents: Sequence[Mapping[str, Any]], debug_dirs: Sequence[str] = 
         notes=(),
         hints=tuple(hints),
         empty_sites=tuple(map(with_names, empty)),
+        is_pss=is_pss,
     )
     notes = (*_notes(analysis, reports), *_stale_rules(reports), *advise(reports))
     return replace(analysis, notes=notes)
@@ -75,7 +81,12 @@ def _notes(analysis: Analysis, reports: Sequence[Report]) -> Iterator[str]:
             f"Another {size_text(analysis.untouched_bytes)} is allocated but not resident: never "
             "written, or swapped out. The sites' live bytes include it."
         )
-    if len(reports) > 1:
+    if analysis.is_pss:
+        yield (
+            "Pages that processes share are counted once, as in PSS. Each heap, with its sites, "
+            "is scaled by how much of its anonymous memory a process shares."
+        )
+    elif len(reports) > 1:
         yield (
             "Each process is counted whole, so pages that they share, "
             "as after a fork, are counted once for each."

@@ -25,7 +25,7 @@ def why_no_live_file(pid: int) -> CommandError:
     paths = {mapping.path for mapping in procfs.mapped_files(pid)}
     if not paths:
         return CommandError(f"process {pid} has no memory: it has ended, or is a kernel thread")
-    program = os.readlink(f"/proc/{pid}/exe")
+    program = os.readlink(procfs.entry(pid, "exe"))
     who = f"process {pid} ({os.path.basename(program)})"
     shim = next((path for path in sorted(paths) if _is_shim(pid, path)), None)
     reason = _not_loaded(pid, program) if shim is None else _not_first(pid, shim)
@@ -38,7 +38,7 @@ def why_no_live_file(pid: int) -> CommandError:
 def _is_shim(pid: int, path: str) -> bool:
     if os.path.basename(path).startswith(SHIM_NAME):
         return True
-    file = f"/proc/{pid}/root{path}"
+    file = procfs.entry(pid, f"root{path}")
     with suppress(OSError):
         return ".so" in path and exports_malloc(file) and SHIM_MARK in Path(file).read_bytes()
     return False
@@ -47,7 +47,7 @@ def _is_shim(pid: int, path: str) -> bool:
 def _not_loaded(pid: int, program: str) -> str:
     # The link leads to the file even in a container.  With no shim to compare its architecture
     # with, it stands in for one itself.
-    link = f"/proc/{pid}/exe"
+    link = procfs.entry(pid, "exe")
     reason = obstacle(link, link)
     if reason is not None:
         return reason.replace(link, program, 1)
@@ -87,4 +87,4 @@ def _advice(pid: int) -> str:
 
 
 def _has_filter(pid: int) -> bool:
-    return b"\nSeccomp:\t2\n" in Path(f"/proc/{pid}/status").read_bytes()
+    return b"\nSeccomp:\t2\n" in Path(procfs.entry(pid, "status")).read_bytes()

@@ -67,6 +67,7 @@ class Report:
     lessons: dict[Site, Lesson]
     decay: str | None
     background: bool
+    pss: Kernel | None  # the kernel's figures, with each shared page divided among its users
 
 
 class _Object:
@@ -147,6 +148,7 @@ def parse_report(document: object, source: str = "the report") -> Report:
         {} if root.is_null("learned") else _lessons(root.children("learned")),
         root.optional_text("decay"),
         not root.is_null("background") and root.flag("background"),
+        None if root.is_null("kernel") else _pss(root.child("kernel")),
     )
 
 
@@ -186,6 +188,13 @@ def _rules(rules: list[_Object]) -> dict[str, bool]:
 
 def _kernel(kernel: _Object) -> Kernel:
     return Kernel(*map(kernel.number, Kernel._fields))
+
+
+def _pss(kernel: _Object) -> Kernel | None:
+    if kernel.is_null("pss_bytes"):
+        return None
+    total, anonymous = kernel.number("pss_bytes"), kernel.number("anonymous_pss_bytes")
+    return Kernel(total, anonymous, max(total - anonymous, 0))
 
 
 def _arena(arena: _Object) -> Arena:

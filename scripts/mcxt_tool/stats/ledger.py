@@ -11,6 +11,7 @@ import os
 import struct
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
 from ..errors import CommandError
@@ -150,8 +151,13 @@ class Ledger:
     members: dict[int, list[int]] = field(default_factory=dict)
     rules: list[Rule] = field(default_factory=list)
     counters: list[int] = field(default_factory=lambda: [0] * (COUNTERS.size // 8))
-    spans: list[Span] = field(default_factory=list)
+    span_table: bytearray = field(default_factory=bytearray)  # the entries, as the file has them
     tiles: dict[int, bytes] = field(default_factory=dict)  # by first point
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Those in use.  Making them costs more than all the rest of the reading."""
+        return [span for span in map(Span._make, SPAN.iter_unpack(self.span_table)) if span.is_sound]
 
     def served(self, policy: str) -> tuple[int, int]:
         """Calls and bytes."""
@@ -181,8 +187,7 @@ class Ledger:
         )
 
 
-def read_ledger(file: BinaryIO, name: str, *, with_samples: bool = True) -> Ledger:
-    """The samples are nearly all of a large file, and the totals and the spans need none."""
+def read_ledger(file: BinaryIO, name: str) -> Ledger:
     file.seek(0)
     header = file.read(HEADER.size)
     if not header.startswith(MAGIC):
@@ -210,21 +215,18 @@ def read_ledger(file: BinaryIO, name: str, *, with_samples: bool = True) -> Ledg
             ledger.tail = HeaderTail._make(HEADER_TAIL.unpack(file.read(HEADER_TAIL.size)))
         file.seek(first)
         while offset < used:
-            offset += _read_record(ledger, file, offset, used - offset, with_samples)
+            offset += _read_record(ledger, file, offset, used - offset)
     except (struct.error, ValueError, IndexError):
         raise CommandError(f"{name} is damaged: the record at byte {offset} is bad") from None
     return ledger
 
 
-def _read_record(ledger: Ledger, file: BinaryIO, offset: int, room: int, with_samples: bool) -> int:
+def _read_record(ledger: Ledger, file: BinaryIO, offset: int, room: int) -> int:
     """Returns its size.  A kind that we do not know is a later addition, and is skipped."""
     kind, size = RECORD.unpack(file.read(RECORD.size))
     if not RECORD.size <= size <= min(room, RECORD_LIMIT) or size % RECORD_ALIGNMENT:
         raise ValueError
-    if kind == Kind.TILE and not with_samples:
-        file.seek(offset + size)
-    else:
-        _take_record(ledger, kind, offset, file.read(size - RECORD.size))
+    _take_record(ledger, kind, offset, file.read(size - RECORD.size))
     return int(size)
 
 
@@ -254,8 +256,7 @@ def _take_record(ledger: Ledger, kind: int, offset: int, body: bytes) -> None:
                 (cached,) = THREAD_CACHE.unpack_from(body, COUNTERS.size)
                 ledger.thread_cache_sum = (ledger.thread_cache_sum + cached) % (1 << 64)
         case Kind.SPANS:
-            spans = map(Span._make, SPAN.iter_unpack(SPANS.unpack_from(body)[0]))
-            ledger.spans.extend(span for span in spans if span.is_sound)
+            ledger.span_table += SPANS.unpack_from(body)[0]
         case Kind.TILE:
             first_point, samples = TILE.unpack_from(body)
             ledger.tiles[first_point] = samples

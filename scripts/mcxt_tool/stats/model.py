@@ -129,6 +129,7 @@ class Analysis:
     notes: tuple[str, ...]  # sentences that belong with the figures
     hints: tuple[str, ...]  # how to get better names
     empty_sites: tuple[SiteRow, ...] = ()  # those with a lesson, and no bytes to be ranked by
+    is_pss: bool = False  # whether all of its sizes are shares of PSS, and not of RSS
 
     @property
     def total_bytes(self) -> int:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import BinaryIO
 
 from .. import procfs
 from ..errors import CommandError
-from . import live_document
+from . import lease, live_document, summary
 from .document import Document
 from .ledger import Ledger, read_ledger
 from .residency import kernel_figures, residency
@@ -19,45 +22,108 @@ from .residency import kernel_figures, residency
 LIVE_NAME = "mcxt-*.live"
 
 
+class Detail(Enum):
+    SITES = auto()
+    SITES_IF_RUNNING = auto()
+    TOTALS = auto()
+
+
+class Reader:
+    """For one look at some processes or files: it remembers which processes there were."""
+
+    def __init__(self, detail: Detail = Detail.SITES, is_one_of_several: bool = False) -> None:
+        self._detail = detail
+        self._is_one_of_several = is_one_of_several
+
+    def of_process(self, pid: int) -> Document | None:
+        """None if it has no live file of its own."""
+        for mapping in _live_mappings(pid):
+            with _open_mapped(pid, mapping) as file:
+                ledger = read_ledger(file, mapping.path)
+            # A child of vfork() or of a bare clone() still has its parent's.
+            if ledger.pid == procfs.own_pid(pid):
+                return self._of_running(ledger, pid)
+        return None
+
+    def of_file(self, file: BinaryIO, name: str) -> Document:
+        ledger = read_ledger(file, name)
+        is_written = _is_written(file)
+        pid = None if is_written is False else self._writer(os.fstat(file.fileno()), ledger.pid)
+        if pid is not None:
+            with suppress(ProcessLookupError):
+                return self._of_running(ledger, pid)
+        elif is_written:  # by a process that we cannot see
+            return self._of_unseen(ledger)
+        if self._detail is Detail.SITES or ledger.tail is None:
+            return live_document.of_ended(ledger)
+        return summary.of_ended(ledger)
+
+    def _is_brief(self, ledger: Ledger) -> bool:
+        """An older file's blocks do not say what is live, so it needs all its samples."""
+        return self._detail is Detail.TOTALS and ledger.tail is not None
+
+    def _of_unseen(self, ledger: Ledger) -> Document:
+        of_running = summary.of_running if self._is_brief(ledger) else live_document.of_running
+        return of_running(ledger, ledger.pid, None, None)
+
+    def _of_running(self, ledger: Ledger, pid: int) -> Document:
+        is_brief = self._is_brief(ledger)
+        sizes = _kernel_sizes(pid, is_quick=is_brief and not self._is_one_of_several)
+        with residency(procfs.live_thread(pid), sizes) as resident:
+            if is_brief:
+                document = summary.of_running(ledger, pid, kernel_figures(sizes), resident)
+            else:
+                # A span that is larger than the process is damage, and would take hours to look up.
+                limit = procfs.address_space(pid)
+                ledger.spans = [span for span in ledger.spans if not 0 < limit < span.size]
+                document = live_document.of_running(ledger, pid, kernel_figures(sizes), resident)
+        if procfs.address_space(pid) == 0:
+            raise ProcessLookupError  # Its pages went while they were being counted.
+        if document["kernel"] is not None and "Pss_Anon" in sizes:
+            document["kernel"].update(pss_bytes=sizes["Pss"], anonymous_pss_bytes=sizes["Pss_Anon"])
+        return document
+
+    def _writer(self, file: os.stat_result, own_pid: int) -> int | None:
+        """The number in the file may be a container's, or by now another process's."""
+        if procfs.own_pid(own_pid) == own_pid and _has_mapped(own_pid, file):
+            return own_pid
+        return next((pid for pid in self._by_own_pid[own_pid] if _has_mapped(pid, file)), None)
+
+    @cached_property
+    def _by_own_pid(self) -> defaultdict[int, list[int]]:
+        pids = defaultdict(list)
+        for pid in sorted(procfs.all_pids()):
+            pids[procfs.own_pid(pid)].append(pid)
+        return pids
+
+
 def of_processes(pids: Iterable[int]) -> list[Document]:
     """Leaves out any that has no live file, has gone, or cannot be read."""
     documents = []
     for pid in pids:
         with suppress(OSError, CommandError):
-            documents.append(of_process(pid))
+            documents.append(Reader().of_process(pid))
     return [document for document in documents if document is not None]
 
 
-def of_process(pid: int) -> Document | None:
-    """None if it has no live file of its own."""
-    for mapping in _live_mappings(pid):
-        with _open_mapped(pid, mapping) as file:
-            ledger = read_ledger(file, mapping.path)
-        # A child of vfork() or of a bare clone() still has its parent's.
-        if ledger.pid == procfs.own_pid(pid):
-            return _of_running(ledger, pid)
-    return None
+def without_waiting(path: str, flags: int) -> int:
+    """An opener, for where a process could have put a FIFO since we looked."""
+    return os.open(path, flags | os.O_NONBLOCK)
 
 
-def of_file(file: BinaryIO, name: str) -> Document:
-    ledger = read_ledger(file, name)
-    pid = _writer(os.fstat(file.fileno()), ledger.pid)
-    if pid is not None:
-        with suppress(ProcessLookupError):
-            return _of_running(ledger, pid)
-    return live_document.of_ended(ledger)
+def _is_written(file: BinaryIO) -> bool | None:
+    try:
+        return lease.is_written(file)
+    except lease.NoAnswerError:
+        return None
 
 
-def _of_running(ledger: Ledger, pid: int) -> Document:
-    totals = procfs.sizes(pid, "smaps_rollup")
-    # A span that is larger than the process is damage, and would take hours to look up.
-    limit = procfs.address_space(pid)
-    ledger.spans = [span for span in ledger.spans if not 0 < limit < span.size]
-    with residency(procfs.live_thread(pid), totals) as resident:
-        document = live_document.of_running(ledger, pid, kernel_figures(totals), resident)
-    if procfs.address_space(pid) == 0:
-        raise ProcessLookupError  # Its pages went while they were being counted.
-    return document
+def _kernel_sizes(pid: int, is_quick: bool) -> dict[str, int]:
+    """For smaps_rollup the kernel visits every page.  Its running counts are free, but lack PSS."""
+    status = procfs.sizes(pid, "status") if is_quick else {}
+    if "RssAnon" in status:
+        return {"Rss": status["VmRSS"], "Anonymous": status["RssAnon"]}
+    return procfs.sizes(pid, "smaps_rollup")
 
 
 def _live_mappings(pid: int) -> list[procfs.Mapping]:
@@ -81,21 +147,8 @@ def _open_mapped(pid: int, mapping: procfs.Mapping) -> BinaryIO:
             status = os.stat(path)
             if stat.S_ISREG(status.st_mode) and status.st_ino == mapping.inode:
                 cause = "only its owner can read it"
-                return open(path, "rb", opener=_without_waiting)
+                return open(path, "rb", opener=without_waiting)
     raise CommandError(f"cannot open {mapping.path}, the live file of process {pid}: {cause}")
-
-
-def _without_waiting(path: str, flags: int) -> int:
-    """The process could have put a FIFO there since we looked."""
-    return os.open(path, flags | os.O_NONBLOCK)
-
-
-def _writer(file: os.stat_result, own_pid: int) -> int | None:
-    """The number in the file may be a container's, or by now another process's."""
-    for pid in sorted(procfs.all_pids()):
-        if procfs.own_pid(pid) == own_pid and _has_mapped(pid, file):
-            return pid
-    return None
 
 
 def _has_mapped(pid: int, file: os.stat_result) -> bool:

@@ -4,34 +4,72 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from .. import console, procfs
 from ..errors import CommandError
 from ..json_file import parse_json
-from . import snapshot
-from .diagnosis import why_no_live_file
 from .document import FORMAT, VERSION, Document, parse_report
 from .ledger import MAGIC
+from .snapshot import LIVE_NAME, Detail, Reader
 
 TEXT_REPORT = b"mcxt report:"
 REPORT_LIMIT = 1 << 30
+TAGGED_PATH = re.compile(r"(.*mcxt-\d+-)([0-9a-f]{8})\.live", re.DOTALL)
+
+
+@dataclass
+class Reading:
+    documents: dict[str, Document] = field(default_factory=dict)  # by process ID, or by path
+    left_out: list[str] = field(default_factory=list)  # for each that could not be read, why
+
+    @property
+    def counted(self) -> dict[str, Document]:
+        """Those that belong in a total."""
+        return {name: each for name, each in self.documents.items() if each["moment"] != "ended"}
+
+    @property
+    def dead(self) -> dict[str, Document]:
+        return {name: each for name, each in self.documents.items() if each["moment"] == "ended"}
 
 
 def is_pid(source: str) -> bool:
     return source.isascii() and source.isdecimal()
 
 
-def read_source(source: str, with_children: bool) -> list[Document]:
+def read_source(source: str, with_children: bool, detail: Detail) -> Reading:
+    """Gives at least one document, and says on stderr what it left out."""
     if is_pid(source):
-        return (
-            _read_family(_process(source)) if with_children else [_read_process(_process(source))]
-        )
-    try:
-        return _read_folder(source) if os.path.isdir(source) else _read_file(source)
-    except OSError as error:
-        raise CommandError(f"cannot read {source}: {error.strerror}") from error
+        reading = read_live(source, with_children, detail)
+    elif os.path.isdir(source):
+        # Reports beside live files are most likely snapshots of them, which would count twice.
+        reading = _read_files(_current_live_files(source) or _files_in(source, "*.json"), detail)
+    else:
+        reading = Reading(_read_path(source, Reader(detail)))
+        if successor := _successor(source):
+            console.say(f"this is the heap from before an exec: the process now has {successor}")
+    for reason in reading.left_out:
+        console.say(f"left out: {reason}")
+    if not reading.documents:
+        raise CommandError(f"{source} holds no live file or JSON report that can be read")
+    return reading
+
+
+def read_live(source: str, with_children: bool, detail: Detail) -> Reading:
+    """A process, or the live files of a folder, which may have none."""
+    if not is_pid(source):
+        return _read_files(_current_live_files(source), detail)
+    pid = _process(source)
+    if with_children:
+        return _read_family(pid, detail)
+    return Reading({str(pid): _read_process(pid, Reader(detail))})
+
+
+def live_files(folder: str) -> list[str]:
+    return _files_in(folder, LIVE_NAME)
 
 
 def _process(source: str) -> int:
@@ -46,10 +84,12 @@ def _process(source: str) -> int:
     return procfs.process_of(int(number))
 
 
-def _read_process(pid: int) -> Document:
+def _read_process(pid: int, reader: Reader) -> Document:
     try:
-        document = snapshot.of_process(pid)
+        document = reader.of_process(pid)
         if document is None:
+            from .diagnosis import why_no_live_file  # It imports more than a reading costs.
+
             raise why_no_live_file(pid)
     except PermissionError as error:
         raise CommandError(
@@ -61,46 +101,73 @@ def _read_process(pid: int) -> Document:
     return document
 
 
-def _read_family(root: int) -> list[Document]:
-    documents, failures = [], []
-    for pid in procfs.with_descendants(root):
+def _read_family(root: int, detail: Detail) -> Reading:
+    pids = procfs.with_descendants(root)
+    reader = Reader(detail, is_one_of_several=len(pids) > 1)
+    documents, failures = {}, []
+    for pid in pids:
         console.progress(f"reading process {pid}")
         try:
-            documents.append(_read_process(pid))
+            documents[str(pid)] = _read_process(pid, reader)
         except CommandError as error:
             failures.append(error)
     if not documents:
         # Below a wrapper, the process that the shim serves is the one to hear about.
         raise min(failures, key=lambda failure: failure.status)
-    for failure in failures:
-        console.say(f"left out: {failure}")
-    return documents
+    return Reading(documents, list(map(str, failures)))
 
 
-def _read_folder(folder: str) -> list[Document]:
-    names = sorted(os.listdir(folder))
-    live = [name for name in names if fnmatchcase(name, snapshot.LIVE_NAME)]
-    documents = []
-    # Reports beside live files are most likely snapshots of them, which would count twice.
-    for name in live or [name for name in names if name.endswith(".json")]:
-        path = os.path.join(folder, name)
+def _files_in(folder: str, pattern: str) -> list[str]:
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise CommandError(f"cannot read {folder}: {error.strerror}") from error
+    paths = (os.path.join(folder, name) for name in names if fnmatchcase(name, pattern))
+    return list(filter(os.path.isfile, paths))
+
+
+def _current_live_files(folder: str) -> list[str]:
+    return [path for path in live_files(folder) if _successor(path) is None]
+
+
+def _successor(path: str) -> str | None:
+    """A process that cannot remove its file after an exec makes another, with the next tag."""
+    found = TAGGED_PATH.fullmatch(path)
+    if found is None:
+        return None
+    successor = f"{found[1]}{(int(found[2], 16) + 1) % (1 << 32):08x}.live"
+    return successor if os.path.isfile(successor) else None
+
+
+def _read_files(paths: list[str], detail: Detail) -> Reading:
+    reader = Reader(detail, is_one_of_several=len(paths) > 1)
+    reading = Reading()
+    for path in paths:
         try:
-            if os.path.isfile(path):
-                documents += read_source(path, with_children=False)
+            reading.documents.update(_read_path(path, reader))
         except CommandError as error:
-            console.say(f"left out: {error}")
-    if not documents:
-        raise CommandError(f"{folder} holds no live file or JSON report that can be read")
-    return documents
+            if os.path.exists(path):  # or else its process has just exited
+                reading.left_out.append(str(error))
+    return reading
 
 
-def _read_file(path: str) -> list[Document]:
+def _read_path(path: str, reader: Reader) -> dict[str, Document]:
+    try:
+        first, *others = _read_file(path, reader)
+    except OSError as error:
+        raise CommandError(f"cannot read {path}: {error.strerror}") from error
+    if not others:
+        return {path: first}
+    return {f"{path}[{index}]": each for index, each in enumerate((first, *others))}
+
+
+def _read_file(path: str, reader: Reader) -> list[Document]:
     with open(path, "rb") as file:
         content = file.read(len(MAGIC))
         if content == MAGIC:
             if not file.seekable():
                 raise CommandError(f"{path} is a pipe: give the live file itself")
-            return [snapshot.of_file(file, path)]
+            return [reader.of_file(file, path)]
         if not content.strip(b"\0") and path.endswith(".live"):
             raise CommandError(f"{path} is empty: its process ended before it wrote anything")
         content += file.read(REPORT_LIMIT)

@@ -87,6 +87,11 @@ def tally_jemalloc(ledger: Ledger, resident: Residency) -> int:
     return sum(map(resident, _without_overlaps(ranges)))
 
 
+def sample_sizes(sample: int) -> tuple[int, int]:
+    """The bytes that its chunk takes, and how many of those were not asked for."""
+    return (sample >> 29 & 0x7FFF) * 8, sample & 0xFFFF
+
+
 def _without_overlaps(spans: Iterator[Span]) -> Iterator[Span]:
     """In order of address.  Memory that was reused during the copy can be in it twice."""
     end = 0
@@ -122,8 +127,7 @@ def _add_large(arena: ArenaTally, site_id: int | None, span: Span) -> None:
 
 
 def _add_sample(block: _Block, site_id: int | None, sample: int, stride: int) -> None:
-    space = (sample >> 29 & 0x7FFF) * 8
-    slack = sample & 0xFFFF
+    space, slack = sample_sizes(sample)
     if space == 0:
         return
     weight = max(1, stride / space)

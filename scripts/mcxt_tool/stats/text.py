@@ -14,7 +14,6 @@ NOTE_WIDTH = 88
 PROCESSES_SHOWN = 8
 MOMENTS = {"exit": "at exit", "ended": "ended without a clean exit"}
 TOTAL = "sum of the parts"
-KERNEL = "RSS, by the kernel"
 SITE_INDENT = " " * 37
 
 SizeText = Callable[[int, bool], str]
@@ -55,6 +54,10 @@ def describe_change(
     return _join([*sections, _notes(notes)])
 
 
+def kernel_label(analysis: Analysis) -> str:
+    return "PSS, by the kernel" if analysis.is_pss else "RSS, by the kernel"
+
+
 def _join(sections: Iterable[Iterable[str]]) -> str:
     return "\n\n".join("\n".join(section) for section in sections) + "\n"
 
@@ -76,7 +79,7 @@ def _breakdown(analysis: Analysis) -> Iterator[str]:
         share = part.size / max(analysis.total_bytes, 1)
         yield f"  {part.label:<30}{size_text(part.size, part.is_estimate):>12}{share:>6.0%}"
     yield styled(f"  {TOTAL:<30}{size_text(analysis.total_bytes):>12}", Style.BOLD)
-    yield f"  {KERNEL:<30}{_known(analysis.kernel_bytes):>12}"
+    yield f"  {kernel_label(analysis):<30}{_known(analysis.kernel_bytes):>12}"
     if totals := analysis.totals:
         yield ""
         yield f"  {'pages returned to the kernel':<30}{size_text(totals.returned_bytes, True):>12}"
@@ -94,7 +97,8 @@ def _breakdown_change(old: Analysis, new: Analysis) -> Iterator[str]:
         yield _change_line(label, was, now, is_estimate)
     if before.keys() == after.keys():
         yield styled(_change_line(TOTAL, old.total_bytes, new.total_bytes, False), Style.BOLD)
-    yield _change_line(KERNEL, old.kernel_bytes, new.kernel_bytes, False)
+    label = kernel_label(new) if old.is_pss == new.is_pss else "RSS or PSS, by the kernel"
+    yield _change_line(label, old.kernel_bytes, new.kernel_bytes, False)
 
 
 def _change_line(label: str, was: int | None, now: int | None, is_estimate: bool) -> str:
