@@ -78,6 +78,7 @@ def test_a_live_file_gives_the_document_of_an_exit_report(shim, heap, tmp_path):
             {key: shape(item) for key, item in value.items()} if isinstance(value, dict) else None
         )
 
+    del live["kernel"]["pss_bytes"], live["kernel"]["anonymous_pss_bytes"]
     assert shape(live) == shape(final)
     for member in ("pid", "program", "policy", "check", "rules", "is_complete", "frees"):
         assert live[member] == final[member]
@@ -200,7 +201,7 @@ def test_children(shim, heap, tmp_path):
         stats(subject.pid, "--children", "--json", tmp_path / "family.json")
     assert parent["pid"] == subject.pid != child["pid"]
     assert child["heap"]["held_bytes"] - parent["heap"]["held_bytes"] == mib(12)
-    assert "counted once for each" in " ".join(stats(tmp_path / "family.json").stdout.split())
+    assert "PSS, by the kernel" in stats(tmp_path / "family.json").stdout
 
 
 def test_children_below_a_wrapper_that_has_no_shim(shim, heap):

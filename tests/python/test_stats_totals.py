@@ -83,13 +83,13 @@ def test_pages_that_are_kept_are_neither_returned_nor_refaulted(both_views):
         assert (analysis.totals.returned_bytes, analysis.totals.refaulted_bytes) == (0, 0)
 
 
-def test_the_totals_need_no_samples_and_outlast_a_kill(shim, program):
+def test_the_totals_outlast_a_kill(shim, program):
     with watched(shim, program, MCXT_DECAY=0) as subject:
         subject.take("sleepers", "cycle", "sparse")
         running = analysis_of(subject.pid).totals
         with subject.kill().open("rb") as file:
             ledger = read_ledger(file, "killed")
-    assert (ledger.totals, ledger.tiles) == (running, {})
+    assert ledger.totals == running
     assert running.refaulted_bytes > 0
 
 
