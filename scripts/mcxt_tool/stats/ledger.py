@@ -157,7 +157,9 @@ class Ledger:
     @cached_property
     def spans(self) -> list[Span]:
         """Those in use.  Making them costs more than all the rest of the reading."""
-        return [span for span in map(Span._make, SPAN.iter_unpack(self.span_table)) if span.is_sound]
+        return [
+            span for span in map(Span._make, SPAN.iter_unpack(self.span_table)) if span.is_sound
+        ]
 
     def served(self, policy: str) -> tuple[int, int]:
         """Calls and bytes."""
