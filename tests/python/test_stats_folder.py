@@ -165,7 +165,9 @@ def test_what_a_fork_shares_is_counted_once(shim, heap, tmp_path):
     assert parts(analysis)["live"] == pytest.approx(34 * MIB, rel=0.1)
     assert analysis.sites[0].pinned_bytes == pytest.approx(14 * MIB, rel=0.25)
     assert analysis.sites_by_live[0].live_bytes == pytest.approx(32 * MIB, rel=0.1)
-    assert all(re.search(r"PSS, by the kernel +5\d\.\d MiB", text) for text in texts)
+    for text in texts:
+        (shown,) = re.findall(r"PSS, by the kernel +(\S+) MiB", text)
+        assert float(shown) * MIB == pytest.approx(pss, rel=0.03)
 
     # One process is still counted by its RSS, and so are reports that have no PSS.
     assert analyse(documents[:1]).kernel_bytes == documents[0]["kernel"]["rss_bytes"]
