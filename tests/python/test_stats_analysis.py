@@ -14,6 +14,8 @@ from stats_support import (
     made_site,
     parts,
     record,
+    saved,
+    stats,
 )
 
 from mcxt_tool.errors import CommandError
@@ -65,6 +67,34 @@ def test_a_site_is_not_blamed_for_empty_pages():
     assert pinned_by_name([arena], rows) == {"site1": 200, "site2": 800}
     sizes = parts(analyse([made_report([arena], rows, cached=500)]))
     assert (sizes["live"], sizes["pinned"], sizes["cached"]) == (2000, 1000, 8500)
+
+
+def with_thread_caches(size, arenas, rows=()):
+    pages = {"returned_bytes": 0, "refaulted_bytes": 0, "elapsed_ms": 0}
+    report = made_report(arenas, rows, threads=2, pages=pages)
+    report["heap"]["thread_cache_bytes"] = size
+    return analyse([report])
+
+
+def test_with_no_survivor_nothing_is_pinned():
+    analysis = with_thread_caches(1000, [made_arena(1000, 7000, sites=[ONE])])
+    sizes = parts(analysis)
+    assert (sizes["live"], sizes["pinned"], sizes["thread_caches"]) == (0, 0, 8000)
+    assert analysis.sites == ()
+
+
+def test_the_gaps_of_cached_chunks_come_from_where_no_sample_is():
+    arenas = [made_arena(1000, 3000), made_arena(1000, 3000, name="common")]
+    analysis = with_thread_caches(1000, arenas, [made_row(ONE, 1000, 3000)])
+    assert [(site.name, site.pinned_bytes) for site in analysis.sites] == [("site1", 3000)]
+    assert parts(analysis)["thread_caches"] == 4000
+
+
+def test_the_remainder_comes_after_the_sites_and_is_never_cut_off(tmp_path):
+    rows = [made_row(ONE, 1000, 300), made_row(TWO, 1000, 100)]
+    report = saved(tmp_path / "heap.json", made_report([made_arena(2000, 9000)], rows))
+    text = stats(report, "--by", "pinned", "--top", 1).stdout
+    assert text.index("site1") < text.index("and 1 more") < text.index("(unattributed)")
 
 
 def test_a_site_has_one_row_over_all_arenas_and_processes():

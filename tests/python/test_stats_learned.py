@@ -186,6 +186,6 @@ def test_the_cohort_is_not_the_own_arena_of_its_only_site():
     cohort = made_arena(100, 5000, name="cohort", kind="bump", sites=[ONE])
     sites = analyse([made_report([cohort], [made_row(TWO, 100)])]).sites
     assert [(site.name, site.pinned_bytes) for site in sites] == [
-        ("(unattributed)", 5000),
         ("site2", 0),
+        ("(unattributed)", 5000),
     ]

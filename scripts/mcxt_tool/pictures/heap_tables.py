@@ -34,6 +34,7 @@ def sites(analysis: Analysis) -> Markup:
     if not analysis.sites:
         return tag("p", "No site holds live chunks in the shim's arenas.", class_="faint")
     leaders = {*analysis.sites[:MOST_SITES], *analysis.sites_by_live[:MOST_SITES]}
+    leaders |= {site for site in analysis.sites if site.id is None}
     headings = [
         heading("Site"),
         heading("Pinned", "number", "descending"),

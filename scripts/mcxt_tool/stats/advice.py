@@ -52,9 +52,9 @@ def _on_caches(reports: Sequence[Report], decay: str | None, background: bool) -
     least = max(LEAST_CACHE, LEAST_CACHE_SHARE * total)
     # At exit, the empty pages are only what the teardown has left.
     pages = _part([each for each in reports if each.process.moment != "exit"], "cached")
-    if pages >= least and decay not in (None, "0ms"):
+    if pages >= least and decay and decay != "0ms":
         yield (
-            f"{size_text(pages)} of empty pages are kept under MCXT_DECAY={printable(decay or '')}. "
+            f"{size_text(pages)} of empty pages are kept under MCXT_DECAY={printable(decay)}. "
             "A shorter time, or no setting, would return them sooner."
         )
     returnable = _part(reports, "thread_caches") + (0 if decay == "never" else pages)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import procfs
 from ..console import printable
-from . import breakdown, sharing
+from . import breakdown, sharing, thread_caches
 from .advice import advise
 from .document import Report, parse_report
 from .model import Analysis, SiteRow
@@ -24,7 +24,7 @@ LEAST_UNTOUCHED = 1 << 20
 
 def analyse(documents: Sequence[Mapping[str, Any]], debug_dirs: Sequence[str] = ()) -> Analysis:
     """Adds the documents together.  Raises CommandError for one that is damaged."""
-    reports = [parse_report(document) for document in documents]
+    reports = [thread_caches.set_apart(parse_report(document)) for document in documents]
     is_pss = sharing.applies_to(reports)
     if is_pss:
         reports = list(map(sharing.own_share, reports))

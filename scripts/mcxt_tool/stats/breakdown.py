@@ -71,18 +71,21 @@ def _sizes(report: Report) -> dict[str, int]:
 
 def _chunk_sizes(report: Report) -> dict[str, int]:
     """To its block, a chunk in a thread's cache is live.  No arena knows its share of those."""
-    occupied = sum(map(_occupied, report.arenas))
+    occupied = sum(arena.occupied_bytes for arena in report.arenas)
     totals = report.process.totals
     in_caches = min(totals.thread_cache_bytes, occupied) if totals else 0
     in_use = occupied - in_caches
     overhead = sum(map(_overhead, report.arenas)) * in_use // max(occupied, 1)
-    return {"live": in_use - overhead, "overhead": overhead, "thread_caches": in_caches}
+    gaps = sum(arena.cache_gap_bytes for arena in report.arenas)
+    return {"live": in_use - overhead, "overhead": overhead, "thread_caches": in_caches + gaps}
 
 
 def _estimates(report: Report) -> set[str]:
     keys = {"cached", "anonymous"} if report.cached_bytes else set()
     if any(holding.samples for arena in report.arenas for holding in arena.holdings):
         keys |= {"live", "overhead"}
+    if any(arena.cache_gap_bytes for arena in report.arenas):
+        keys |= {"pinned", "thread_caches"}
     if report.process.moment != "exit":
         keys |= {"live", "overhead", "pinned", "cached"}
     if report.process.moment == "ended":
@@ -90,17 +93,12 @@ def _estimates(report: Report) -> set[str]:
     return keys
 
 
-def _occupied(arena: Arena) -> int:
-    """The resident bytes that chunks take, whether the program or a thread's cache has them."""
-    return arena.held_bytes - arena.pinned_bytes - arena.empty_bytes
-
-
 def _overhead(arena: Arena) -> int:
     # What is untouched is in big chunks, whose low overhead must not dilute that of small ones.
     small = [holding for holding in arena.holdings if holding.samples]
     big = [holding for holding in arena.holdings if not holding.samples]
-    in_small = min(_occupied(arena), max(arena.live_bytes - _live(big), 0))
-    in_big = _occupied(arena) - in_small
+    in_small = min(arena.occupied_bytes, max(arena.live_bytes - _live(big), 0))
+    in_big = arena.occupied_bytes - in_small
     return round(in_small * _unrequested_share(small) + in_big * _unrequested_share(big or small))
 
 

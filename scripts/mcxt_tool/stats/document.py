@@ -51,6 +51,12 @@ class Arena:
     untouched_bytes: int  # live, but not resident
     members: list[Site]
     holdings: list[Holding]
+    cache_gap_bytes: int = 0  # what thread_caches.py has taken out of pinned_bytes
+
+    @property
+    def occupied_bytes(self) -> int:
+        """The resident bytes that chunks take, whether the program or a thread's cache has them."""
+        return self.held_bytes - self.pinned_bytes - self.cache_gap_bytes - self.empty_bytes
 
 
 @dataclass(frozen=True)

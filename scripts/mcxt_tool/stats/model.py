@@ -125,7 +125,7 @@ class Analysis:
     parts: tuple[Part, ...]  # in the order to show them; no "not heap" without the kernel's figure
     kernel_bytes: int | None  # the RSS that the parts should add up to
     untouched_bytes: int  # live, but never touched, so in no part
-    sites: tuple[SiteRow, ...]  # by pinned bytes, most first
+    sites: tuple[SiteRow, ...]  # by pinned bytes, most first; then the row that is no site
     notes: tuple[str, ...]  # sentences that belong with the figures
     hints: tuple[str, ...]  # how to get better names
     empty_sites: tuple[SiteRow, ...] = ()  # those with a lesson, and no bytes to be ranked by
@@ -151,4 +151,4 @@ class Analysis:
 
     @property
     def sites_by_live(self) -> tuple[SiteRow, ...]:
-        return tuple(sorted(self.sites, key=lambda site: -site.live_bytes))
+        return tuple(sorted(self.sites, key=lambda site: (site.id is None, -site.live_bytes)))

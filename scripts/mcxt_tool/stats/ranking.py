@@ -30,7 +30,9 @@ def rank_sites(reports: Sequence[Report]) -> list[SiteRow]:
         for site, lesson in report.lessons.items():
             lessons[site.id].append((held[site.id], lesson))
     rows = [_merge(pairs, _weightiest(lessons[site_id])) for site_id, pairs in by_id.items()]
-    return sorted(rows, key=lambda row: (-row.pinned_bytes, -row.live_bytes, row.id or ""))
+    return sorted(
+        rows, key=lambda row: (row.id is None, -row.pinned_bytes, -row.live_bytes, row.id or "")
+    )
 
 
 def empty_sites(reports: Sequence[Report], ranked: Sequence[SiteRow]) -> list[SiteRow]:

@@ -119,13 +119,18 @@ def _ranking(
         return
     yield styled(title, Style.BOLD)
     yield f"{'pinned':>12}{'live':>12}{'chunks':>11}  site"
-    for site in sites[:top]:
+    known = [site for site in sites if site.id is not None]
+    for site in known[:top]:
         yield from _site(site, size)
-    rest = [] if top is None else sites[top:]
+    rest = [] if top is None else known[top:]
     if rest:
         is_estimate = weight is Weight.PINNED or any(site.is_estimate for site in rest)
         total = size(sum(map(weight.of, rest)), is_estimate)
         yield f"  and {len(rest)} more, with {total} {weight.value}; --top 0 lists all"
+    # The remainder is many small sites, and no rival of any one.  It is shown whatever its size.
+    for site in sites:
+        if site.id is None:
+            yield from _site(site, size)
 
 
 def _site(site: SiteRow, size: SizeText) -> Iterator[str]:

@@ -102,11 +102,8 @@ static const struct {
     const char *name;
     void (*take)(void);
 } steps[] = {
-    {"sleepers\n", start_sleepers},
-    {"cycle\n", cycle},
-    {"sparse\n", leave_empty_pages},
-    {"zeros\n", read_zeros},
-    {"confine\n", confine},
+    {"sleepers\n", start_sleepers}, {"cycle\n", cycle},     {"sparse\n", leave_empty_pages},
+    {"zeros\n", read_zeros},        {"confine\n", confine},
 };
 
 int main(void)
