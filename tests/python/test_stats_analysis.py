@@ -123,7 +123,7 @@ def small_ledger(**header):
 
 def read_bytes(tmp_path, content):
     (tmp_path / "made.live").write_bytes(content)
-    return read_source(str(tmp_path / "made.live"), with_children=False)
+    return list(read_source(str(tmp_path / "made.live"), with_children=False).documents.values())
 
 
 def test_samples_are_weighed_and_strays_dropped(tmp_path):

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import random
 import re
 import shlex
 import shutil
@@ -12,12 +13,13 @@ import struct
 import subprocess
 import termios
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from conftest import ROOT
 from stats_support import COMMAND, MIB, analysis_of, parts, snapshot, stats, watched
 
+from mcxt_tool.errors import CommandError
 from mcxt_tool.stats import screen
 from mcxt_tool.stats.analysis import analyse
 from mcxt_tool.stats.monitor import Status
@@ -168,6 +170,25 @@ def test_the_totals_alone_agree_with_a_full_reading(shim, heap, steps, policy):
 def test_the_totals_of_an_older_file_come_from_its_samples():
     old = ROOT / "tests/formats/v1.live"
     assert stats(old, "--totals").stdout.split("\n\n")[1] == stats(old).stdout.split("\n\n")[1]
+
+
+def test_damage_to_the_totals_gives_a_result_or_a_message(shim, heap, tmp_path):
+    with watched(shim, heap) as subject:
+        subject.take("large", "pin")
+        with subject.kill().open("rb") as file:
+            (used,) = struct.unpack("<16xQ", file.read(24))
+            file.seek(0)
+            whole = file.read(used)
+    targets = [index for index in range(used) if any(whole[max(index - 7, 0) : index + 1])]
+    chance, results = random.Random(1), 0
+    for _ in range(100):
+        content = bytearray(whole)
+        for index in chance.sample(targets, 100):
+            content[index] = chance.choice([0, 1, 255])
+        (tmp_path / "damaged").write_bytes(content)
+        with (tmp_path / "damaged").open("rb") as file, suppress(CommandError):
+            results += analyse([Reader(Detail.TOTALS).of_file(file, "it")]).total_bytes > 0
+    assert results > 0
 
 
 def test_rates_are_by_the_second(shim, heap, capsys):

@@ -106,6 +106,12 @@ def of_processes(pids: Iterable[int]) -> list[Document]:
     return [document for document in documents if document is not None]
 
 
+def may_be_running(path: str) -> bool:
+    with suppress(OSError), open(path, "rb", opener=without_waiting) as file:
+        return _is_written(file) is not False
+    return False
+
+
 def without_waiting(path: str, flags: int) -> int:
     """An opener, for where a process could have put a FIFO since we looked."""
     return os.open(path, flags | os.O_NONBLOCK)

@@ -14,7 +14,7 @@ from ..errors import CommandError
 from ..json_file import parse_json
 from .document import FORMAT, VERSION, Document, parse_report
 from .ledger import MAGIC
-from .snapshot import LIVE_NAME, Detail, Reader
+from .snapshot import LIVE_NAME, Detail, Reader, may_be_running
 
 TEXT_REPORT = b"mcxt report:"
 REPORT_LIMIT = 1 << 30
@@ -40,7 +40,7 @@ def is_pid(source: str) -> bool:
     return source.isascii() and source.isdecimal()
 
 
-def read_source(source: str, with_children: bool, detail: Detail) -> Reading:
+def read_source(source: str, with_children: bool, detail: Detail = Detail.SITES) -> Reading:
     """Gives at least one document, and says on stderr what it left out."""
     if is_pid(source):
         reading = read_live(source, with_children, detail)
@@ -140,7 +140,7 @@ def _successor(path: str) -> str | None:
 
 
 def _read_files(paths: list[str], detail: Detail) -> Reading:
-    reader = Reader(detail, is_one_of_several=len(paths) > 1)
+    reader = Reader(detail, is_one_of_several=sum(map(may_be_running, paths)) > 1)
     reading = Reading()
     for path in paths:
         try:

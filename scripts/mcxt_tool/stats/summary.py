@@ -11,6 +11,7 @@ from __future__ import annotations
 import bisect
 import math
 import mmap
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, compress
 from operator import mul
@@ -121,14 +122,20 @@ def _probe(spans: _Spans, resident: Residency) -> int:
 
 def _requested_share(ledger: Ledger) -> float:
     """Of the bytes that chunks in blocks take, how many the program asked for."""
-    points = memoryview(b"".join(ledger.tiles.values())).cast("Q")
     taken = requested = 0.0
-    for sample in filter(None, points[:: len(points) // POINTS_READ | 1]):
+    for sample in _some_samples(ledger):
         space, slack = sample_sizes(sample)
         weight = max(1, ledger.stride / max(space, 1))
         taken += weight * space
         requested += weight * max(space - slack, 0)
     return requested / taken if taken else 1
+
+
+def _some_samples(ledger: Ledger) -> Iterator[int]:
+    tiles = [memoryview(tile).cast("Q") for tile in ledger.tiles.values()]
+    step = sum(map(len, tiles)) // POINTS_READ + 1
+    for index, points in enumerate(tiles):
+        yield from filter(None, points[-index * len(points) % step :: step])
 
 
 def _arena(live: int, held: int, free: int, empty: int) -> Document:
