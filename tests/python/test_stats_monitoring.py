@@ -237,6 +237,16 @@ def test_on_a_terminal_each_reading_replaces_the_last_and_fits(shim, heap):
     assert "heap, pid" in lines[0]
 
 
+def test_a_watch_outlasts_its_folder(tmp_path):
+    folder = tmp_path / "heap"
+    folder.mkdir()
+    shutil.copy(ROOT / "tests/formats/v1.live", folder / "mcxt-1-0.live")
+    with watching(folder, "--watch", "--interval", 0.1) as watcher:
+        assert watcher.stdout.readline().endswith("no running processes; 1 dead, not counted\n")
+        folder.rename(tmp_path / "gone")
+        assert any(line.endswith("no running processes\n") for line in watcher.stdout)
+
+
 def test_the_manual_s_sidecar(shim, heap, tmp_path):
     (command,) = re.findall(r"^    mcxt stats (.* --prometheus .*)$", MANUAL, re.MULTILINE)
     _, *options, _ = shlex.split(command)

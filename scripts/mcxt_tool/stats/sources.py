@@ -61,7 +61,8 @@ def read_source(source: str, with_children: bool, detail: Detail = Detail.SITES)
 def read_live(source: str, with_children: bool, detail: Detail) -> Reading:
     """A process, or the live files of a folder, which may have none."""
     if not is_pid(source):
-        return _read_files(_current_live_files(source), detail)
+        # systemd removes a RuntimeDirectory= while its service is stopped, which a watch outlasts.
+        return _read_files(_current_live_files(source) if os.path.exists(source) else [], detail)
     pid = _process(source)
     if with_children:
         return _read_family(pid, detail)
@@ -146,8 +147,11 @@ def _read_files(paths: list[str], detail: Detail) -> Reading:
         try:
             reading.documents.update(_read_path(path, reader))
         except CommandError as error:
-            if os.path.exists(path):  # or else its process has just exited
+            if os.path.exists(path):
                 reading.left_out.append(str(error))
+        # A process that has just exited, and removed its file, is neither unreadable nor dead.
+        if not os.path.exists(path):
+            reading.documents.pop(path, None)
     return reading
 
 
