@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import random
 import re
 import shlex
 import shutil
@@ -12,12 +13,13 @@ import struct
 import subprocess
 import termios
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from conftest import ROOT
 from stats_support import COMMAND, MIB, analysis_of, parts, snapshot, stats, watched
 
+from mcxt_tool.errors import CommandError
 from mcxt_tool.stats import screen
 from mcxt_tool.stats.analysis import analyse
 from mcxt_tool.stats.monitor import Status
@@ -170,6 +172,25 @@ def test_the_totals_of_an_older_file_come_from_its_samples():
     assert stats(old, "--totals").stdout.split("\n\n")[1] == stats(old).stdout.split("\n\n")[1]
 
 
+def test_damage_to_the_totals_gives_a_result_or_a_message(shim, heap, tmp_path):
+    with watched(shim, heap) as subject:
+        subject.take("large", "pin")
+        with subject.kill().open("rb") as file:
+            (used,) = struct.unpack("<16xQ", file.read(24))
+            file.seek(0)
+            whole = file.read(used)
+    targets = [index for index in range(used) if any(whole[max(index - 7, 0) : index + 1])]
+    chance, results = random.Random(1), 0
+    for _ in range(100):
+        content = bytearray(whole)
+        for index in chance.sample(targets, 100):
+            content[index] = chance.choice([0, 1, 255])
+        (tmp_path / "damaged").write_bytes(content)
+        with (tmp_path / "damaged").open("rb") as file, suppress(CommandError):
+            results += analyse([Reader(Detail.TOTALS).of_file(file, "it")]).total_bytes > 0
+    assert results > 0
+
+
 def test_rates_are_by_the_second(shim, heap, capsys):
     with watched(shim, heap) as subject:
         subject.take("large")
@@ -214,6 +235,16 @@ def test_on_a_terminal_each_reading_replaces_the_last_and_fits(shim, heap):
     assert len(lines) == 7
     assert max(map(len, lines)) == 40
     assert "heap, pid" in lines[0]
+
+
+def test_a_watch_outlasts_its_folder(tmp_path):
+    folder = tmp_path / "heap"
+    folder.mkdir()
+    shutil.copy(ROOT / "tests/formats/v1.live", folder / "mcxt-1-0.live")
+    with watching(folder, "--watch", "--interval", 0.1) as watcher:
+        assert watcher.stdout.readline().endswith("no running processes; 1 dead, not counted\n")
+        folder.rename(tmp_path / "gone")
+        assert any(line.endswith("no running processes\n") for line in watcher.stdout)
 
 
 def test_the_manual_s_sidecar(shim, heap, tmp_path):

@@ -14,7 +14,7 @@ from ..errors import CommandError
 from ..json_file import parse_json
 from .document import FORMAT, VERSION, Document, parse_report
 from .ledger import MAGIC
-from .snapshot import LIVE_NAME, Detail, Reader
+from .snapshot import LIVE_NAME, Detail, Reader, may_be_running
 
 TEXT_REPORT = b"mcxt report:"
 REPORT_LIMIT = 1 << 30
@@ -40,7 +40,7 @@ def is_pid(source: str) -> bool:
     return source.isascii() and source.isdecimal()
 
 
-def read_source(source: str, with_children: bool, detail: Detail) -> Reading:
+def read_source(source: str, with_children: bool, detail: Detail = Detail.SITES) -> Reading:
     """Gives at least one document, and says on stderr what it left out."""
     if is_pid(source):
         reading = read_live(source, with_children, detail)
@@ -61,7 +61,8 @@ def read_source(source: str, with_children: bool, detail: Detail) -> Reading:
 def read_live(source: str, with_children: bool, detail: Detail) -> Reading:
     """A process, or the live files of a folder, which may have none."""
     if not is_pid(source):
-        return _read_files(_current_live_files(source), detail)
+        # systemd removes a RuntimeDirectory= while its service is stopped, which a watch outlasts.
+        return _read_files(_current_live_files(source) if os.path.exists(source) else [], detail)
     pid = _process(source)
     if with_children:
         return _read_family(pid, detail)
@@ -140,14 +141,17 @@ def _successor(path: str) -> str | None:
 
 
 def _read_files(paths: list[str], detail: Detail) -> Reading:
-    reader = Reader(detail, is_one_of_several=len(paths) > 1)
+    reader = Reader(detail, is_one_of_several=sum(map(may_be_running, paths)) > 1)
     reading = Reading()
     for path in paths:
         try:
             reading.documents.update(_read_path(path, reader))
         except CommandError as error:
-            if os.path.exists(path):  # or else its process has just exited
+            if os.path.exists(path):
                 reading.left_out.append(str(error))
+        # A process that has just exited, and removed its file, is neither unreadable nor dead.
+        if not os.path.exists(path):
+            reading.documents.pop(path, None)
     return reading
 
 
