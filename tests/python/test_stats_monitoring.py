@@ -12,6 +12,7 @@ import signal
 import struct
 import subprocess
 import termios
+import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -59,9 +60,13 @@ def watching(*arguments, stdout=subprocess.PIPE, **options):
     with subprocess.Popen(
         command, stdout=stdout, stderr=subprocess.PIPE, text=True, **options
     ) as watcher:
+        # Otherwise a test would wait for ever for a line that does not come.
+        limit = threading.Timer(60, watcher.kill)
+        limit.start()
         try:
             yield watcher
         finally:
+            limit.cancel()
             watcher.kill()
 
 
