@@ -58,7 +58,7 @@ class Monitor:
         reading = read_live(self.source, self._with_children, detail)
         analysis = analyse(list(reading.counted.values()), self._debug_dirs)
         if with_sites:
-            self._sites = tuple(site for site in analysis.sites if site.pinned_bytes)
+            self._sites = tuple(site for site in analysis.sites if site.id and site.pinned_bytes)
             self._sites_time = now = time.monotonic()
             self._sites_due = now + (now - started) * SITES_REST_FACTOR
         return reading, analysis

@@ -89,7 +89,7 @@ def _samples(status: Status, top: int) -> Iterator[Sample]:
     for part in analysis.parts:
         yield "mcxt_part_bytes", {"part": part.key}, part.size
     for site in analysis.sites[:top]:
-        labels = {"site": site.id or "none", "stack": stack_text(site)}
+        labels = {"site": str(site.id), "stack": stack_text(site)}
         yield "mcxt_site_pinned_bytes", labels, site.pinned_bytes
         yield "mcxt_site_live_bytes", labels, site.live_bytes
 
