@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import signal
 import stat
 import struct
@@ -19,12 +20,15 @@ SHIM = os.environ["TEST_SHIM"]
 SUBJECT = Path("tests/live/subject").resolve()
 TYPES = ["aset", "generation", "slab", "bump"]
 KIB, MIB = 1 << 10, 1 << 20
+NOBODY = 65534
+NO_SECCOMP = 77
 
 # As in preload/pages/ledger_format.h.
 HEADER = struct.Struct("<8sIIQIIII")
 INCOMPLETE = 2
-SPANS, TILE = 7, 8
-LARGE = 2
+TAIL, TAIL_AT = struct.Struct("<QQQQI"), 312
+COUNTERS, SPANS, TILE = 6, 7, 8
+BLOCK, LARGE = 1, 2
 
 # What "fill" leaves in the heap is more than this.
 FILLED = 35 * MIB
@@ -37,7 +41,8 @@ def read_ledger(path):
         file.seek(0)
         data = file.read(used)
     assert (magic, version) == (b"mcxtlive", 1)
-    held = 0
+    held = in_blocks = in_caches = 0
+    returned, refaulted, _, _, threads = TAIL.unpack_from(data, TAIL_AT)
     while offset < used:
         kind, size = struct.unpack_from("<II", data, offset)
         assert 1 <= kind <= TILE, offset
@@ -48,17 +53,41 @@ def read_ledger(path):
                 if space := (word >> 29 & 0x7FFF) * 8:
                     held += max(space, stride) * (space - (word & 0xFFFF)) / space
         elif kind == SPANS:
-            spans = struct.iter_unpack("<QQQIHBB", body)
+            spans = list(struct.iter_unpack("<QQQIHBB", body))
             held += sum(asked for start, _, asked, _, _, of, _ in spans if start and of == LARGE)
+            blocks = (both for start, _, both, _, _, of, _ in spans if start and of == BLOCK)
+            in_blocks += sum(both & 0xFFFFFFFF for both in blocks)
+        elif kind == COUNTERS:
+            in_caches += struct.unpack_from("<18q", body)[-1]
         offset += size
-    return SimpleNamespace(pid=pid, is_complete=not flags & INCOMPLETE, held=held, data=data)
+    return SimpleNamespace(
+        pid=pid,
+        is_complete=not flags & INCOMPLETE,
+        held=held,
+        in_blocks=in_blocks,
+        in_caches=in_caches,
+        returned=returned,
+        refaulted=refaulted,
+        threads=threads,
+        data=data,
+    )
 
 
 def limited(which, value):
     return lambda: resource.setrlimit(which, (value, value))
 
 
+def can_drop_root():
+    """A user namespace may have no other user to become."""
+    try:
+        return subprocess.run(["true"], user=NOBODY, check=False).returncode == 0
+    except OSError:
+        return False
+
+
 class Case(unittest.TestCase):
+    shim, subject = SHIM, SUBJECT
+
     def setUp(self):
         parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
         folder = tempfile.TemporaryDirectory(dir=parent)
@@ -71,8 +100,8 @@ class Case(unittest.TestCase):
             f"MCXT_{name.upper()}": str(v) for name, v in settings.items() if v is not None
         }
         self.process = subprocess.Popen(
-            [SUBJECT, *steps.split()],
-            env={"LD_PRELOAD": SHIM, **variables},
+            [self.subject, *steps.split()],
+            env={"LD_PRELOAD": self.shim, **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -169,6 +198,45 @@ class Lifetime(Case):
         self.finish()
 
 
+@unittest.skipUnless(os.geteuid() == 0 and can_drop_root(), "needs root")
+class DroppingRoot(Case):
+    def setUp(self):
+        """The build folder may be closed to other users."""
+        super().setUp()
+        copies = tempfile.TemporaryDirectory()
+        self.addCleanup(copies.cleanup)
+        Path(copies.name).chmod(0o755)
+        self.shim, self.subject = (shutil.copy(each, copies.name) for each in (SHIM, SUBJECT))
+
+    def owners(self):
+        return {path.stat().st_uid: path for path in self.files()}
+
+    def test_an_exec_replaces_the_file_where_it_may(self):
+        self.folder.chmod(0o777)
+        self.start("drop-root exec pause")
+        self.number()
+        assert list(self.owners()) == [NOBODY]
+        self.finish()
+
+    def test_in_a_sticky_folder_it_takes_the_next_tag(self):
+        self.folder.chmod(0o1777)
+        self.start("drop-root exec exec fill pause")
+        pid, files = self.number(), self.owners()
+        assert len(self.files()) == 2
+        older, newer = (int(files[user].stem.split("-")[2], 16) for user in (0, NOBODY))
+        assert newer == (older + 1) % (1 << 32)
+        ledger = read_ledger(files[NOBODY])
+        assert (ledger.pid, ledger.held > FILLED) == (pid, True)
+        files[0].unlink()
+        self.finish()
+
+    def test_a_folder_that_is_closed_to_the_new_user_is_named_as_the_cause(self):
+        self.folder.chmod(0o755)
+        self.start("drop-root exec pause")
+        self.file_of(self.number()).unlink()
+        self.finish("Permission denied")
+
+
 class Forks(Case):
     def test_a_child_has_its_own_and_leaves_its_parents_alone(self):
         self.start("fill fork pause churn empty pause _exit parent pause")
@@ -235,6 +303,17 @@ class Limits(Case):
         self.start("fill forbid-mappings fork empty parent empty pause")
         assert [self.file_of(self.number())] == self.files()
         self.finish()
+
+    def test_every_way_to_exit_under_the_documented_filter(self):
+        for answer, files_left in ("allow", 0), ("refuse", 1):
+            for end in "exit", "_exit", "_Exit":
+                with self.subTest(answer=answer, end=end):
+                    self.start(f"confine-and-{answer} fill empty fill {end}")
+                    if self.process.wait(120) == NO_SECCOMP:
+                        self.skipTest("needs seccomp")
+                    assert (self.process.returncode, len(self.files())) == (0, files_left)
+                    for path in self.files():
+                        path.unlink()
 
 
 class Values(Case):
@@ -335,6 +414,50 @@ class Samples(Case):
         self.assert_near(sum(site["requested_bytes"] for site in sites), held)
 
 
+class Totals(Case):
+    def next_ledger(self):
+        ledger = read_ledger(self.file_of(self.number()))
+        self.resume()
+        return ledger
+
+    def test_a_flush_takes_from_the_blocks_just_what_the_cache_was_said_to_hold(self):
+        """The figure is a running balance, so one byte miscounted anywhere would stay in it."""
+        for first, settings in (
+            ("", {}),
+            ("perturb", {}),
+            ("", {"rules": "generation size=..100; bump size=101..400 arena=b; slab size=1K..2K"}),
+            *(("", {"policy": policy}) for policy in TYPES),
+        ):
+            with self.subTest(first, **settings):
+                self.start(f"{first} fill churn empty fill pause trim pause", **settings)
+                before, after = self.next_ledger(), self.next_ledger()
+                self.finish()
+                assert before.in_caches == before.in_blocks - after.in_blocks
+                assert before.in_caches > 0 or settings
+                assert (after.in_caches, after.threads) == (0, 1)
+
+    def test_a_cache_that_the_background_thread_shares_adds_up_too(self):
+        self.start("fill churn empty trim trim pause", background=1)
+        assert self.next_ledger().in_caches == 0
+        self.finish()
+
+    def test_growth_is_no_refault_and_a_second_round_is(self):
+        self.start("fill pause empty trim pause fill pause", decay=0)
+        first, emptied, second = (self.next_ledger() for _ in range(3))
+        self.finish()
+        assert first.refaulted < MIB
+        self.assert_near(emptied.returned, second.refaulted)
+        assert FILLED < second.refaulted < 1.25 * FILLED
+
+    def test_a_child_counts_from_zero_and_keeps_its_cache(self):
+        self.start("fill empty fill pause fork pause parent", decay=0)
+        parent, child = self.next_ledger(), self.next_ledger()
+        self.finish()
+        assert parent.refaulted > FILLED
+        assert (child.returned, child.refaulted, child.threads) == (0, 0, 1)
+        assert child.in_caches == parent.in_caches > 0
+
+
 class Mounts(Case):
     """mounts.sh runs these, in a namespace of their own."""
 
@@ -392,4 +515,5 @@ class Mounts(Case):
 
 
 if __name__ == "__main__":
-    unittest.main(defaultTest=["Lifetime", "Forks", "Limits", "Values", "Samples"])
+    cases = ["Lifetime", "DroppingRoot", "Forks", "Limits", "Values", "Samples", "Totals"]
+    unittest.main(defaultTest=cases)

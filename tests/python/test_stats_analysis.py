@@ -14,10 +14,13 @@ from stats_support import (
     made_site,
     parts,
     record,
+    saved,
+    stats,
 )
 
 from mcxt_tool.errors import CommandError
 from mcxt_tool.stats.analysis import analyse
+from mcxt_tool.stats.diff import site_changes
 from mcxt_tool.stats.sources import read_source
 
 ONE, TWO = made_site(1), made_site(2)
@@ -45,6 +48,53 @@ def test_an_arena_s_only_site_gets_what_the_samples_missed():
     assert pinned_by_name([made_arena(64, 4032, sites=[ONE])]) == {"site1": 4032}
     common = made_arena(64, 4032, sites=[ONE], name="common")
     assert pinned_by_name([common]) == {"(unattributed)": 4032}
+
+
+def test_no_rule_is_offered_for_a_site_with_nothing_live():
+    before = analyse([made_report([made_arena(640)], [made_row(ONE, 640)])])
+    after = analyse([made_report([made_arena(64, 4032, sites=[TWO])])])
+    assert [site.rule for site in before.sites] == ["aset site=0000000000000001"]
+    assert [site.rule for site in after.sites] == [None]
+    assert [site.rule for site in site_changes(before, after)] == [None, None]
+
+
+def test_a_site_is_not_blamed_for_empty_pages():
+    arena = {**made_arena(2000, 9000), "gap_bytes": 1000, "empty_bytes": 8000}
+    rows = [
+        {**made_row(ONE, 1000, 8200), "gap_bytes": 200},
+        {**made_row(TWO, 1000, 800), "gap_bytes": 800},
+    ]
+    assert pinned_by_name([arena], rows) == {"site1": 200, "site2": 800}
+    sizes = parts(analyse([made_report([arena], rows, cached=500)]))
+    assert (sizes["live"], sizes["pinned"], sizes["cached"]) == (2000, 1000, 8500)
+
+
+def with_thread_caches(size, arenas, rows=()):
+    pages = {"returned_bytes": 0, "refaulted_bytes": 0, "elapsed_ms": 0}
+    report = made_report(arenas, rows, threads=2, pages=pages)
+    report["heap"]["thread_cache_bytes"] = size
+    return analyse([report])
+
+
+def test_with_no_survivor_nothing_is_pinned():
+    analysis = with_thread_caches(1000, [made_arena(1000, 7000, sites=[ONE])])
+    sizes = parts(analysis)
+    assert (sizes["live"], sizes["pinned"], sizes["thread_caches"]) == (0, 0, 8000)
+    assert analysis.sites == ()
+
+
+def test_the_gaps_of_cached_chunks_come_from_where_no_sample_is():
+    arenas = [made_arena(1000, 3000), made_arena(1000, 3000, name="common")]
+    analysis = with_thread_caches(1000, arenas, [made_row(ONE, 1000, 3000)])
+    assert [(site.name, site.pinned_bytes) for site in analysis.sites] == [("site1", 3000)]
+    assert parts(analysis)["thread_caches"] == 4000
+
+
+def test_the_remainder_comes_after_the_sites_and_is_never_cut_off(tmp_path):
+    rows = [made_row(ONE, 1000, 300), made_row(TWO, 1000, 100)]
+    report = saved(tmp_path / "heap.json", made_report([made_arena(2000, 9000)], rows))
+    text = stats(report, "--by", "pinned", "--top", 1).stdout
+    assert text.index("site1") < text.index("and 1 more") < text.index("(unattributed)")
 
 
 def test_a_site_has_one_row_over_all_arenas_and_processes():
@@ -103,7 +153,7 @@ def small_ledger(**header):
 
 def read_bytes(tmp_path, content):
     (tmp_path / "made.live").write_bytes(content)
-    return read_source(str(tmp_path / "made.live"), with_children=False)
+    return list(read_source(str(tmp_path / "made.live"), with_children=False).documents.values())
 
 
 def test_samples_are_weighed_and_strays_dropped(tmp_path):

@@ -19,12 +19,12 @@ static void prepare(const char *destination)
     static const struct site_frames *const sites[] = {&fake_site};
     static const bool matched[] = {false, true, false};
     static struct report_arena arenas[] = {
-        {"common", POLICY_ASET, NULL, NULL, 0, 100, 4096, 3996, 8192},
-        {"xml", POLICY_SLAB, NULL, sites, 1, 1536, 3 * MIB, 2 * MIB, 5 * KIB * MIB},
+        {"common", POLICY_ASET, NULL, NULL, 0, 100, 4096, 3996, 0, 8192},
+        {"xml", POLICY_SLAB, NULL, sites, 1, 1536, 3 * MIB, 2 * MIB, MIB / 2, 5 * KIB * MIB},
     };
     static const struct report_site holdings[] = {
-        {&fake_site, 1, 2, 12, 1536, 1500, MIB},
-        {NULL, 0, 0, 1, 100, 90, 0},
+        {&fake_site, 1, 2, 12, 1536, 1500, MIB, 768 * KIB},
+        {NULL, 0, 0, 1, 100, 90, 0, 0},
     };
     static const struct site_frames others[] = {{.id = 1}, {.id = 2}, {.id = 3}};
     static const struct report_lesson lessons[] = {
@@ -47,7 +47,7 @@ static void prepare(const char *destination)
         .lessons = lessons,
         .lesson_count = COUNT_OF(lessons),
         .is_complete = true,
-        .kernel = {8 * MIB, 6 * MIB},
+        .kernel = {8 * MIB, 6 * MIB, true},
         .jemalloc_bytes = 2 * MIB,
         .rule_matched = matched,
         .served = {[POLICY_SLAB] = {7, 700}, [POLICY_JEMALLOC] = {1, 2 * MIB}},
@@ -55,6 +55,11 @@ static void prepare(const char *destination)
         .foreign_frees = 2,
         .cached_bytes = 12288,
         .metadata_bytes = 512,
+        .thread_cache_bytes = 256,
+        .returned_bytes = 3 * MIB,
+        .refaulted_bytes = 1 * MIB,
+        .elapsed_ms = 1500,
+        .threads = 2,
     };
     report_prepare(&settings);
 }
@@ -80,6 +85,33 @@ END_TEST
 START_TEST(text_lists_the_largest_arena_first)
 {
     assert_format(report_as_text, EXPECTED_FOLDER "/report.txt");
+}
+END_TEST
+
+static const struct {
+    uint64_t refaulted_bytes, elapsed_ms, decay;
+    const char *advice;
+} refaults[] = {
+    {1000 * MIB, 10000, DECAY_ADAPTS, "100.0 MiB a second: MCXT_DECAY=10s would"},
+    {1000 * MIB, 0, 0, "a longer MCXT_DECAY"},
+    {1000 * MIB, 10000, DECAY_NEVER, NULL},
+    {1000 * MIB, 3600000, DECAY_ADAPTS, NULL},
+    {100 * MIB, 1000, DECAY_ADAPTS, NULL},
+};
+
+START_TEST(text_names_the_setting_for_many_refaults)
+{
+    static char text[8192];
+    struct text_writer out = {.buffer = text, .capacity = sizeof text - 1, .descriptor = -1};
+    prepare("");
+    settings.decay = refaults[_i].decay;
+    report.refaulted_bytes = refaults[_i].refaulted_bytes;
+    report.elapsed_ms = refaults[_i].elapsed_ms;
+    report_as_text(&out, &report, 4242);
+    if (refaults[_i].advice)
+        assert_contains(text, refaults[_i].advice);
+    else
+        ck_assert(!strstr(text, "MCXT_DECAY"));
 }
 END_TEST
 
@@ -232,6 +264,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, json_is_as_it_has_always_been);
     tcase_add_test(tests, text_lists_the_largest_arena_first);
+    tcase_add_loop_test(tests, text_names_the_setting_for_many_refaults, 0, COUNT_OF(refaults));
     tcase_add_test(tests, a_relative_path_outlasts_chdir);
     tcase_add_loop_test(tests, a_forked_child_gets_its_own_file, 0, COUNT_OF(families));
     tcase_add_loop_test(tests, an_executed_child_gets_its_own_file, 0, COUNT_OF(launches));

@@ -26,13 +26,15 @@ def breakdown(analysis: Analysis) -> Markup:
     total = f"~ marks an estimate. Total: {size_text(analysis.total_bytes)}"
     if analysis.kernel_bytes is not None:
         total += f", against the kernel's {size_text(analysis.kernel_bytes)}"
-    return lines([table("parts", headings, rows), remarks([f"{total}.", *analysis.notes])])
+    words = [f"{total}.", *_totals(analysis), *analysis.notes]
+    return lines([table("parts", headings, rows), remarks(words)])
 
 
 def sites(analysis: Analysis) -> Markup:
     if not analysis.sites:
         return tag("p", "No site holds live chunks in the shim's arenas.", class_="faint")
     leaders = {*analysis.sites[:MOST_SITES], *analysis.sites_by_live[:MOST_SITES]}
+    leaders |= {site for site in analysis.sites if site.id is None}
     headings = [
         heading("Site"),
         heading("Pinned", "number", "descending"),
@@ -49,6 +51,18 @@ def sites(analysis: Analysis) -> Markup:
             remarks([*left_out, *analysis.hints]),
         ]
     )
+
+
+def _totals(analysis: Analysis) -> list[str]:
+    totals = analysis.totals
+    if totals is None:
+        return []
+    returned = size_text(totals.returned_bytes, is_estimate=True)
+    refaulted = size_text(totals.refaulted_bytes, is_estimate=True)
+    return [
+        f"Pages returned to the kernel: {returned}. Faulted in again: {refaulted}. "
+        f"Threads with a cache: {totals.threads:,}."
+    ]
 
 
 def _part_row(part: Part, analysis: Analysis) -> Markup:
