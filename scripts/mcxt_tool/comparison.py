@@ -8,8 +8,9 @@ or removed, and a new one needs a default.
 from __future__ import annotations
 
 import json
+import math
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from . import files
@@ -20,15 +21,33 @@ from .typed_json import Mismatch, decode
 FORMAT = "mcxt-comparison"
 VERSION = 1
 MIB = 1 << 20
+LOAD_PREFIX = "load_"  # of the key of a figure that the load reports
+SIGNIFICANT_DIGITS = 4  # shown of such a figure
+MOST_DECIMALS = 9
+
+# Why the samples cannot support a ratio.
+UNSETTLED = "unsettled"
+BRIEF = "brief"
 
 
 @dataclass(frozen=True)
 class Quantity:
-    key: str  # a field of Run, and a key of Contender.figures
+    key: str  # in Contender.figures, and a field of Run unless the load reports it
     name: str
     unit: str  # as shown to people: divide by `scale`, and keep `decimals`
     scale: int
     decimals: int
+
+    @property
+    def is_from_load(self) -> bool:
+        return self.key.startswith(LOAD_PREFIX)
+
+    @property
+    def title(self) -> str:
+        return self.name if self.is_from_load else self.name[0].upper() + self.name[1:]
+
+    def digits(self, value: float) -> str:
+        return f"{value / self.scale:.{self.decimals}f}"
 
 
 PEAK = Quantity("peak_bytes", "peak RSS", "MiB", MIB, 1)
@@ -36,7 +55,13 @@ MEAN = Quantity("mean_bytes", "mean RSS", "MiB", MIB, 1)
 SETTLED = Quantity("settled_bytes", "settled RSS", "MiB", MIB, 1)
 CPU = Quantity("cpu_seconds", "CPU time", "s", 1, 2)
 WALL = Quantity("wall_seconds", "wall time", "s", 1, 2)
-QUANTITIES = (PEAK, MEAN, SETTLED, CPU, WALL)
+SYSTEM = Quantity("system_seconds", "system time", "s", 1, 2)
+FAULTS = Quantity("page_faults", "page faults", "", 1, 0)
+QUANTITIES = (PEAK, MEAN, SETTLED, CPU, WALL, SYSTEM, FAULTS)
+
+
+def load_quantity(name: str) -> Quantity:
+    return Quantity(LOAD_PREFIX + name, name, "", 1, 0)
 
 
 @dataclass(frozen=True)
@@ -62,17 +87,28 @@ class Run:
     wall_seconds: float
     phases: list[Phase]  # none in a batch job
     samples: list[Sample]  # thinned to at most 500, with the highs and lows kept
+    system_seconds: float | None = None  # a part of cpu_seconds
+    page_faults: int | None = None  # None where the kernel does not count them
+    held_still: bool | None = None  # a batch job's memory, before its exit; None for a service
+    load_figures: dict[str, float] = field(default_factory=dict)  # by the name in --figure
+
+    def value(self, quantity: Quantity) -> float | None:
+        if quantity.is_from_load:
+            return self.load_figures.get(quantity.name)
+        measured: float | None = getattr(self, quantity.key)
+        return measured
 
 
 @dataclass(frozen=True)
 class Figure:
-    """One quantity over a contender's runs, in bytes or seconds."""
+    """One quantity over a contender's runs, in the unit that Run has it in."""
 
     median: float
     low: float
     high: float
     ratio: float | None  # to the baseline's median; None if that is missing or zero
     is_same: bool  # the difference lies inside the spread; False for the baseline itself
+    doubt: str | None = None  # UNSETTLED or BRIEF, if the ratio is not fit to be shown
 
 
 @dataclass(frozen=True)
@@ -94,6 +130,8 @@ class Service:
     load: str | None = None
     duration_seconds: float | None = None
     settle_seconds: float = 0.0
+    idle_after: str | None = None  # the line with which the load says that its work is done
+    figure_patterns: dict[str, str] = field(default_factory=dict)  # by the figure's name
 
 
 @dataclass(frozen=True)
@@ -105,6 +143,17 @@ class Comparison:
     verdict: str  # one sentence
     notes: list[str]  # sentences that qualify it
     is_complete: bool  # False if it was interrupted
+
+    def columns(self) -> list[Quantity]:
+        names = self.service.figure_patterns if self.service else {}
+        return [*QUANTITIES, *(self._with_decimals(load_quantity(name)) for name in names)]
+
+    def _with_decimals(self, quantity: Quantity) -> Quantity:
+        """A load's figure may be of any magnitude, and the smallest must still be legible."""
+        found = (each.figures.get(quantity.key) for each in self.contenders)
+        least = min((each.median for each in found if each and each.median > 0), default=1)
+        decimals = SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(least))
+        return replace(quantity, decimals=min(max(decimals, 0), MOST_DECIMALS))
 
 
 def to_json(comparison: Comparison) -> bytes:

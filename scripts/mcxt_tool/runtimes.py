@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from .elf import read_elf
@@ -32,24 +32,33 @@ RUNTIMES = (
     Runtime(r"dotnet", ".NET maps its heap itself"),
     Runtime(r"erl|beam\.smp", "Erlang has allocators of its own"),
 )
+SWITCHES = frozenset(runtime.switch for runtime in RUNTIMES if runtime.switch)
 NO_SWITCH = "the shim serves only what it takes from malloc"
 
 
 def advice(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
     """A sentence for a command that the shim can serve only in part."""
-    program = programs_of(command)[-1]
+    return advice_on(programs_of(command)[-1], {*command, *switches_in(environment)})
+
+
+def switches_in(environment: Mapping[str, str]) -> frozenset[str]:
+    return SWITCHES.intersection(map("=".join, environment.items()))
+
+
+def advice_on(program: str, assignments: Collection[str]) -> str | None:
+    """The same for one program, which is given those VARIABLE=value."""
     binary = os.path.realpath(binary_behind(program))
     names = [os.path.basename(path) for path in (program, binary)]
     for runtime in RUNTIMES:
         if any(re.fullmatch(runtime.file_name, name) for name in names):
-            return _about_runtime(runtime, [*command, *map("=".join, environment.items())])
+            return _about_runtime(runtime, assignments)
     elf = read_elf(binary)
     if elf is None or elf.private_allocator is None:
         return None
     return f"{binary} has {elf.private_allocator}'s allocator built in: {NO_SWITCH}."
 
 
-def _about_runtime(runtime: Runtime, assignments: Sequence[str]) -> str | None:
+def _about_runtime(runtime: Runtime, assignments: Collection[str]) -> str | None:
     if runtime.switch is None:
         return f"{runtime.habit}: {NO_SWITCH}."
     if runtime.switch in assignments:

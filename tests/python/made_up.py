@@ -23,7 +23,7 @@ def run(settled_mib):
     course = [(0, 0), (5, 100), (6, settled_mib), (10, settled_mib), (12, 0)]
     samples = [Sample(seconds, mib * MIB) for seconds, mib in course]
     phases = [Phase("ready", 0, 1), Phase("load", 1, 5), Phase("settle", 5, 10)]
-    return Run(0, 100 * MIB, 50 * MIB, settled_mib * MIB, 3.0, 12.0, phases, samples)
+    return Run(0, 100 * MIB, 50 * MIB, settled_mib * MIB, 3.0, 12.0, phases, samples, 0.5, 1234567)
 
 
 def contender(name, *settled_mib, failure=None, reports=()):

@@ -46,6 +46,42 @@ def test_follows_a_daemon(mcxt, hold):
     assert figure(row, "CPU time") >= 0.2
 
 
+@pytest.mark.parametrize("launcher", [[], ["timeout", "50"]], ids=["by RSS", "by PSS"])
+def test_process_whose_main_thread_has_exited(mcxt, compile_c, launcher):
+    table = mcxt.table(*launcher, compile_c("outlive_main.c", "outlive-main", "-pthread"))
+    assert [row["Allocator"] for row in table.values()] == ["glibc", "mcxt"]
+    for row in table.values():
+        assert_mib(row, "Settled RSS", 32)
+
+
+def test_page_faults_and_system_time(mcxt, hold):
+    """Both are summed over the processes, of which one is an orphan."""
+    few = mcxt.table(hold, "spin=200")["stock"]
+    many = mcxt.table("sh", "-c", "(dd if=/dev/urandom of=/dev/null bs=64M count=1 &); " * 2)
+    # Even huge pages take a fault each.
+    assert figure(many["stock"], "Page faults") > figure(few, "Page faults") + 64
+    assert figure(many["stock"], "System time") > figure(many["stock"], "CPU time") / 2
+
+
+def test_teardown_is_left_out_of_the_verdict_and_a_bare_limit(mcxt, hold):
+    """Memory swings until the exit, and ends far higher under the shim."""
+    swings = " ".join(["map=48 sleep=40 map=8 sleep=40"] * 8)
+    line = f'[ "$MCXT_POLICY" ] && end=48; exec {hold} {swings} map=${{end-1}} sleep=100'
+    result = mcxt("compare", "--fail-above", 3, "sh", "-c", line)
+    assert result.returncode == 0
+    assert result.stdout.count("(at exit)") == 2
+    assert "settled" not in re.search("Against .*", result.stdout)[0]
+    assert "Memory did not hold still before the exit" in result.stdout
+
+
+def test_batch_job_that_holds_still_keeps_its_settled_figure(mcxt, hold):
+    line = f'[ "$MCXT_POLICY" ] && end=48; exec {hold} map=48 map=${{end-8}} sleep=1200'
+    result = mcxt("compare", "--fail-above", 3, "sh", "-c", line)
+    assert result.returncode == 4
+    assert "times the settled RSS" in result.stdout
+    assert "the settled RSS of mcxt-auto is" in result.stderr
+
+
 def test_contenders_take_turns(mcxt, tmp_path):
     log = tmp_path / "log"
     line = f"echo ${{MCXT_POLICY-stock}} >>{log}"
@@ -112,7 +148,7 @@ def test_failure_is_never_a_saving(mcxt, tmp_path, ending, failure):
     line = f'[ "$MCXT_POLICY" ] || exit 0; printf "oh\\033[2J" >&2; {ending}'
     result = mcxt("compare", "sh", "-c", line, cwd=tmp_path)
     assert result.returncode == 1
-    assert result.stdout.count("failed") == 5
+    assert result.stdout.count("failed") == 7
     assert result.stdout.endswith(f"\n\nFailed: mcxt-auto {failure}.\n")
     assert "its stderr: oh\\x1b[2J" in result.stderr
 

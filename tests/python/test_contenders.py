@@ -20,6 +20,38 @@ def test_installed_peer(mcxt, hold):
     assert not table["stock"]["Peak RSS"].endswith("(1.00x)")
 
 
+def test_tuned_peers_run_with_their_settings(mcxt, hold, tmp_path):
+    line = f'echo "$MALLOC_ARENA_MAX/$MALLOC_CONF" >>log; exec {hold} sleep=150'
+    table = mcxt.table("--with", "jemalloc-tuned", "--with", "tuned", "sh", "-c", line)
+    assert list(table)[:4] == ["stock", "mcxt-auto", "jemalloc-tuned", "glibc-tuned"]
+    for name in list(table)[2:]:
+        assert table[name]["Allocator"] == name.removesuffix("-tuned")
+    settings = (tmp_path / "log").read_text().split()
+    assert settings[:4] == ["/", "/", "/dirty_decay_ms:0,muzzy_decay_ms:0,narenas:1", "2/"]
+
+
+def test_tuned_peer_that_is_missing_is_left_out_and_told(shim, monkeypatch):
+    monkeypatch.setitem(peers.PEERS, "mimalloc", peers.Peer(("libnone.so.0",), "its-package"))
+    contenders = lineup.Lineup({}, str(shim))
+    contenders.add_other("tuned")
+    assert "jemalloc-tuned" in contenders.names()
+    assert "mimalloc-tuned" not in contenders.names()
+    assert "its-package" in contenders.notes()[0]
+    with pytest.raises(CommandError, match="mimalloc is not installed"):
+        contenders.add_other("mimalloc-tuned")
+
+
+@pytest.mark.parametrize("more", [[], ["--with", "tuned"]])
+def test_untuned_peer_alone_is_called_flattering(mcxt, more):
+    assert ("flatters" in mcxt("compare", "--with", "jemalloc", *more, "true").stdout) == (not more)
+
+
+def test_tuning_glibc_for_a_program_that_does_not_use_it(mcxt, compile_c, other_malloc):
+    program = compile_c("hold.c", "hold", "-Wl,--no-as-needed", other_malloc)
+    result = mcxt("compare", "--with", "glibc-tuned", program, "sleep=200")
+    assert "glibc-tuned tunes nothing, since the program runs on libother.so" in result.stdout
+
+
 def test_missing_peer_names_its_package(shim, monkeypatch):
     monkeypatch.setitem(peers.PEERS, "mimalloc", peers.Peer(("libnone.so.0",), "its-package"))
     with pytest.raises(CommandError, match=r"mimalloc is not installed: .* its-package"):
@@ -80,7 +112,17 @@ def test_rules_files(mcxt, script, tmp_path):
         (["--rules", "bad.rules"], 'bad.rules:2: unknown policy "slub"'),
         (["--rules", "none"], "there is no such file"),
         (["--rules", "."], "not a regular file"),
-        (["--with", "hoard"], "give jemalloc, mimalloc, tcmalloc or NAME="),
+        (["--with", "hoard"], "give jemalloc, mimalloc, tcmalloc, tuned or NAME="),
+        (["--idle-after", "idle"], "--idle-after needs --load"),
+        (["--load", "true", "--idle-after", "a\nb"], "it must be one line"),
+        (["--figure", "a=(.)"], "--figure needs --load"),
+        (["--figure", "(.)"], "is not NAME=PATTERN"),
+        (["--figure", "a=("], "the pattern of a is bad"),
+        (["--figure", "a=."], "needs one group"),
+        (["--figure", "CPU=(.)"], "one of mcxt's own figures"),
+        (["--load", "true", "--figure", "a=(.)", "--figure", "A=(.)"], "a name of its own"),
+        (["--fail-above", "p99=2"], "'p99' is not one of peak, mean"),
+        (["--fail-below", "0.9"], "with the name of a --figure"),
         (["--with", "x=libnone.so"], "there is no library libnone.so"),
         (["--with", "x=libm.so.6"], "is not a library that has a malloc"),
         (["--with", "stock=,A=1"], "already a contender called stock"),

@@ -151,4 +151,12 @@ def test_the_stored_comparison_is_read_and_written_back():
     assert [each.allocator for each in result.contenders] == ["glibc", "mcxt"]
     assert result.contenders[0].figures["peak_bytes"].median == 9752576
     assert [phase.name for phase in result.contenders[1].runs[0].phases][-1] == "settle"
-    assert json.loads(comparison.to_json(result)) == stored(path)
+    assert without_additions(json.loads(comparison.to_json(result)), stored(path)) == stored(path)
+
+
+def without_additions(new, old):
+    if isinstance(old, dict):
+        return {key: without_additions(new[key], each) for key, each in old.items()}
+    if isinstance(old, list):
+        return [without_additions(*pair) for pair in zip(new, old, strict=True)]
+    return new

@@ -49,6 +49,21 @@ def test_shows_the_verdict_and_the_figures(show):
     assert {"load", "settle"} <= set(shown.each(".chart text"))
 
 
+def test_a_ratio_in_doubt_is_not_shown(show):
+    stock, shim = contender("stock", 80), contender("shim", 20)
+    shim.figures["settled_bytes"] = replace(shim.figures["settled_bytes"], doubt="unsettled")
+    shown = show(comparison(stock, shim))
+    assert shown.each("[data-title='Settled RSS'] > :last-child") == ["baseline", "at exit"]
+
+
+@pytest.mark.parametrize("width", [360, 720, 1100])
+def test_many_columns_fit(show, width):
+    result = comparison()
+    for name in ("p99", "requests/s", "errors"):
+        result.service.figure_patterns[name] = "(.)"
+    assert not show(result, width=width).evaluate(OVERFLOWS)
+
+
 def test_hover_and_keys_read_the_median_run(show):
     shown = show(comparison())
     shown.point_at(".chart", across=0.25)

@@ -119,6 +119,28 @@ def test_python_gets_its_switch(mcxt, script):
 
 
 @pytest.mark.parametrize(
+    ("name", "start", "hint"),
+    [
+        ("java", "exec", "The JVM maps its heap itself"),
+        ("python3.11", "exec", "set PYTHONMALLOC=malloc"),
+        ("python3.11", "", "set PYTHONMALLOC=malloc"),
+        ("python3.11", "PYTHONMALLOC=malloc exec", None),
+    ],
+)
+def test_hint_survives_a_start_script(mcxt, script, hold, tmp_path, name, start, hint):
+    runtime = shutil.copy(hold, tmp_path / name)
+    result = mcxt("compare", script(f"#!/bin/sh\n{start} {runtime} map=16 sleep=300\n"))
+    assert result.returncode == 0
+    assert result.stderr.count(hint) == 1 if hint else result.stderr == ""
+
+
+def test_no_hint_for_a_small_step_of_a_start_script(mcxt, script, hold, tmp_path):
+    runtime = shutil.copy(hold, tmp_path / "python3")
+    starter = script(f"#!/bin/sh\n{runtime} sleep=100\nexec {hold} map=64 sleep=500\n")
+    assert mcxt("compare", starter).stderr == ""
+
+
+@pytest.mark.parametrize(
     ("definition", "allocator"),
     [
         ('__attribute__((section(".go.buildinfo"))) int information = 1;', "Go"),

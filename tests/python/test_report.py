@@ -1,5 +1,7 @@
 """The arithmetic and wording of a comparison."""
 
+from dataclasses import replace
+
 import pytest
 
 from mcxt_tool.compare import limits, series
@@ -12,13 +14,22 @@ STOCK = [(100, 80, 60, 1.0), (100, 80, 60, 1.4)]
 AUTO = [(109, 40, 15, 0.9), (111, 40, 15, 1.1)]
 
 
-def run(*numbers):
+def run(*numbers, **others):
     *mib, cpu = numbers
-    return Run(0, *([size * MIB for size in mib] or [None] * 3), cpu, 2.0, [], [])
+    samples = [Sample(second, MIB) for second in range(100)]
+    plain = Run(0, *([size * MIB for size in mib] or [None] * 3), cpu, 2.0, [], samples)
+    return replace(plain, **others)
+
+
+def twice(*numbers, **others):
+    return [run(*numbers, **others)] * 2
 
 
 def comparison(baseline="stock", allocator=None, **numbers):
-    runs = {name: [run(*each) for each in rows] for name, rows in numbers.items()}
+    runs = {
+        name: [each if isinstance(each, Run) else run(*each) for each in rows]
+        for name, rows in numbers.items()
+    }
     contenders = {
         name: Contender(name, {}, allocator, None, figures(own, runs[baseline]), own)
         for name, own in runs.items()
@@ -98,3 +109,77 @@ def test_no_verdict_on_runs_too_short_to_sample():
 def test_limits_count_no_difference_as_one(limit, breaches):
     result = comparison(stock=STOCK, auto=AUTO)
     assert len(limits.breaches(result, ["auto"], [limits.parse(limit)])) == breaches
+
+
+@pytest.mark.parametrize(
+    ("seconds", "course", "is_still"),
+    [
+        (2, lambda left: 20 if left < 1 else 100, True),
+        (2, lambda left: 20 if left < 0.3 else 100, False),
+        (2, lambda left: 1 if left < 0.015 else 100, True),
+        (2, lambda left: min(100, 1 + 100 * left), False),
+        (2, lambda left: 100 + round(left * 100) % 5, True),
+        (0.3, lambda left: 100, False),
+        (60, lambda left: 20 if left < 1 else 100, False),
+        (600, lambda left: 20 if left < 6 else 100, True),
+    ],
+    ids=["rests", "pauses", "exits", "falls", "ripples", "short", "long pauses", "long rests"],
+)
+def test_holding_still(seconds, course, is_still):
+    times = (tick / 100 for tick in range(int(seconds * 100) + 1))
+    whole = series_of((time, round(course(seconds - time) * MIB)) for time in times)
+    assert whole.has_held_still(whole.summary(0).settled) == is_still
+
+
+@pytest.mark.parametrize("restless", ["stock", "auto"])
+def test_teardown_on_either_side_gives_no_ratio(restless):
+    result = comparison(
+        stock=twice(500, 400, 4, 1, held_still=restless != "stock"),
+        auto=twice(500, 200, 490, 1, held_still=restless != "auto"),
+    )
+    assert result.verdict == (
+        "Against stock, auto has the same peak RSS, 50% less mean RSS and the same CPU time."
+    )
+    assert result.notes == [
+        f"Memory did not hold still before the exit under {restless}, so the last samples may "
+        "show only the teardown: settled RSS is left out."
+    ]
+    assert "490.0 ±0.0 (at exit)" in render(result)
+    assert limits.breaches(result, ["auto"], [limits.parse("1.1")]) == []
+    (named,) = limits.breaches(result, ["auto"], [limits.parse("settled=1.1")])
+    assert "too unsettled to say how far" in named
+
+
+def test_a_teardown_does_not_make_a_winner():
+    peers = {"tidy": twice(90, 70, 1, 1, held_still=False), "lean": twice(90, 30, 20, 1)}
+    notes = comparison(stock=STOCK, auto=AUTO, **peers).notes
+    assert notes[-1] == "Of all the contenders, lean has the least mean RSS."
+
+
+@pytest.mark.parametrize(
+    ("cpu", "ending"), [(0.03, "peak RSS and 4.0 times the settled RSS."), (2, "(against 0.01 s).")]
+)
+def test_few_samples_and_few_ticks_give_no_percentage(cpu, ending):
+    few = [Sample(second, MIB) for second in range(6)]
+    result = comparison(stock=twice(9, 4, 2, 0.01, samples=few), auto=twice(9, 8, 8, cpu))
+    assert result.verdict.endswith(ending)
+    assert "%" not in result.verdict
+    assert render(result).count("(brief)") == 4
+
+
+@pytest.mark.parametrize(
+    ("faults", "system", "breaches", "notes"),
+    [
+        (50_000, 0.3, 2, ["auto costs 5.0 times the page faults and 50% more system time."]),
+        (15_000, 0.21, 1, ["auto costs 50% more page faults."]),
+        (10_500, 0.1, 0, []),
+    ],
+)
+def test_costs_are_told_when_they_rise(faults, system, breaches, notes):
+    result = comparison(
+        stock=twice(9, 9, 9, 1, page_faults=10_000, system_seconds=0.2),
+        auto=twice(9, 9, 9, 1, page_faults=faults, system_seconds=system),
+    )
+    assert result.notes == notes
+    checked = [limits.parse("faults=1.1"), limits.parse("system=1.1")]
+    assert len(limits.breaches(result, ["auto"], checked)) == breaches

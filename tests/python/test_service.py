@@ -140,7 +140,7 @@ def test_server_that_dies_under_load(mcxt, style, request_, failure):
     load = f"if {ON_SHIM}; then sleep 0.1; {ASK} {request_}; sleep 100; fi"
     result = mcxt("compare", *READY, "--load", load, *SERVE, *style)
     assert_failed(result, f"mcxt-auto {failure} while under load")
-    assert result.stdout.count("failed") == 5
+    assert result.stdout.count("failed") == 7
 
 
 @pytest.mark.skipif(
@@ -280,6 +280,106 @@ def test_other_failures_are_not_put_down_to_the_port(mcxt):
     assert Path("starts").read_text() == "\n\n"
 
 
-@pytest.mark.parametrize("peer", [[], ["--with", "jemalloc"]])
+@pytest.mark.parametrize("peer", [[], ["--with", "jemalloc"], ["--with", "jemalloc-tuned"]])
 def test_too_short_a_rest_for_jemalloc_is_told(mcxt, peer):
-    assert ("use --settle 11" in mcxt("compare", *READY, *peer, *SERVE).stdout) == bool(peer)
+    output = mcxt("compare", *READY, *peer, *SERVE).stdout
+    assert ("use --settle 11" in output) == ("jemalloc" in peer)
+
+
+POOL = "./server stay socket" + " hold=8" * 6 + " last"
+IDLE = ["--idle-after", "last: done"]
+
+
+@pytest.mark.parametrize("load", [POOL, f"{POOL} &", f"{POOL} >&2"])
+def test_idle_clients_stay_connected_while_the_service_settles(mcxt, load):
+    options = [*READY, "--load", load, *IDLE, "--settle", 0.3, "--json", "out.json"]
+    for row in mcxt.table(*options, *SERVE, "backends").values():
+        assert 48 <= figure(row, "Settled RSS") < 64
+    stock, shim = contenders()
+    assert len(shim["reports"]) == 8
+    assert stock["runs"][0]["held_still"] is None
+
+
+def test_processes_that_leave_with_their_clients_get_a_note(mcxt):
+    load = f"{POOL} >log & until grep -q last log; do sleep 0.1; done; sleep 0.3; kill $!; rm log"
+    result = mcxt("compare", *READY, "--load", load, "--settle", 0.3, *SERVE, "backends")
+    assert "measure that with --idle-after" in result.stdout
+    assert "--idle-after" not in mcxt("compare", *READY, "--load", "true", *SERVE, "prefork").stdout
+
+
+def test_idle_clients_leave_before_the_service_is_stopped(mcxt):
+    load = "trap 'echo load >>log; exit' TERM; echo idle; sleep 100 & wait"
+    line = "trap 'echo service >>log; exit' TERM; touch up; sleep 100 & wait"
+    options = ["--ready", "rm up", "--settle", 0, "--load", load, "--idle-after", "idle"]
+    mcxt.table(*options, "sh", "-c", line)
+    assert Path("log").read_text().split() == ["load", "service"] * 2
+
+
+@pytest.mark.parametrize(
+    ("load", "failure"),
+    [
+        ("echo not idle", "had a load that ended without printing 'idle'"),
+        ("sleep 100 & exit 3", "had a load that exited with status 3."),
+        ("echo idle", "had a load that exited with status 0 before the service had settled"),
+        ("echo idle; sleep 100 & exit 3", "had a load that exited with status 3 before"),
+        ("echo idle 1; sleep 100", "had not seen its load print 'idle' after 2 s"),
+    ],
+)
+def test_load_that_does_not_stay_idle(mcxt, load, failure):
+    options = ["--load", load, "--idle-after", "idle", "--load-timeout", 2, "--settle", 100]
+    assert_failed(mcxt("compare", *READY, *options, *SERVE), f"stock {failure}")
+
+
+REPORTING_LOAD = (
+    "echo >>turns; turn=$(wc -l <turns); echo 'p99 9s'; "
+    f"if {ON_SHIM}; then echo p99 1.5ms, 80$turn rps; else echo p99 750us, 100$turn rps; fi"
+)
+FIGURES = ["--figure", r"p99=p99 ([^,\s]+)", "--figure", r"RPS=(\d+) rps$"]
+
+
+@pytest.mark.parametrize("idle", [False, True])
+def test_figures_of_the_load(mcxt, idle):
+    load = [f"{REPORTING_LOAD}; echo idle; sleep 100", "--idle-after", "idle"]
+    options = [*READY, "--load", *(load if idle else [REPORTING_LOAD]), *FIGURES, "--runs", 2]
+    table = mcxt.table(*options, "--json", "out.json", "--html", "out.html", *SERVE)
+    assert [(row["p99"], row["RPS"]) for row in table.values()] == [
+        ("0.7500 ±0.0000 (1.00x)", "1002.0 ±1.0 (1.00x)"),
+        ("1.5000 ±0.0000 (2.00x)", "803.0 ±1.0 (0.80x)"),
+    ]
+    shim = contenders()[1]
+    assert [run["load_figures"]["RPS"] for run in shim["runs"]] == [802, 804]
+    assert shim["figures"]["load_p99"]["ratio"] == 2
+    page = Path("out.html").read_text()
+    assert "the load reports 100% more p99 and 20% less RPS." in page
+    assert page.count('data-title="RPS"') == 2
+
+
+@pytest.mark.parametrize(
+    ("limit", "breach"),
+    [
+        (["--fail-above", "p99=1.5"], "--fail-above: the p99 of mcxt-auto is 2.000x"),
+        (["--fail-above", "p99=2.5"], None),
+        (["--fail-below", "RPS=0.9"], "--fail-below: the RPS of mcxt-auto is 0.801x"),
+        (["--fail-below", "rps=0.7"], None),
+    ],
+)
+def test_limits_on_figures_of_the_load(mcxt, limit, breach):
+    result = mcxt("compare", *READY, "--load", REPORTING_LOAD, *FIGURES, *limit, *SERVE)
+    assert result.returncode == (4 if breach else 0)
+    assert breach in result.stderr if breach else result.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("output", "failure"),
+    [
+        ("7 errors", "nothing that matches --figure p99"),
+        ("p99 nan", "'nan' for --figure p99"),
+        ("p99 1e999", "'1e999' for --figure p99"),
+        ("p99 1,5", "'1,5' for --figure p99"),
+    ],
+)
+def test_figure_that_is_missing_fails_the_run(mcxt, output, failure):
+    load = f"if {ON_SHIM}; then echo {output}; else echo p99 1; fi"
+    result = mcxt("compare", *READY, "--load", load, "--figure", r"p99=p99 (\S+)", *SERVE)
+    assert_failed(result, f"mcxt-auto had a load that printed {failure}")
+    assert f"--load: {output}" in result.stderr

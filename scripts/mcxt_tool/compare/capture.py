@@ -29,7 +29,13 @@ class Capture:
         return self._lines_at(0)
 
     def tail(self) -> list[str]:
-        return self._lines_at(max(os.fstat(self.descriptor).st_size - EXCERPT_BYTES, 0))
+        return self._lines_at(max(self.size() - EXCERPT_BYTES, 0))
+
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
+    def last_text(self, length: int) -> str:
+        return os.fsdecode(os.pread(self.descriptor, length, max(self.size() - length, 0)))
 
     def digest(self) -> bytes:
         digest, offset = hashlib.sha256(), 0

@@ -14,11 +14,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from .. import runtimes
 from ..elf import exports_malloc
 from ..preload import preloads
-from ..procfs import environment_of, mapped_files
+from ..procfs import entry, environment_of, mapped_files
 from ..program import is_glibc_loader, obstacle
-from .peers import PEERS
+from .peers import GLIBC, PEERS
+
+# A start script may run a little Python before its server, which is no reason for advice.
+SHARE_WORTH_ADVICE = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,14 @@ class _Image:
     sightings: int = 0
     memory: int = 0  # summed over the sightings
     libraries: set[str] = field(default_factory=set)
+    switches: set[str] = field(default_factory=set)  # of runtimes, seen in its environment
 
 
 class Census:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         # Assumed of a process that has written its title over its environment, as Redis does.
         self._preloads = preloads(environment or {})
+        self._switches = runtimes.switches_in(environment or {})
         self._images: dict[tuple[int, str | None], _Image] = {}
 
     def observe(self, memory_by_pid: Mapping[int, int]) -> None:
@@ -51,7 +57,7 @@ class Census:
 
     def _observe_process(self, pid: int, memory: int) -> None:
         try:
-            program = os.readlink(f"/proc/{pid}/exe")
+            program = os.readlink(entry(pid, "exe"))
         except PermissionError:
             program = None
         image = self._images.setdefault((pid, program), _Image(program, self._preloads))
@@ -60,7 +66,9 @@ class Census:
         # Mappings are slow to read and seldom change: look at sightings 1, 2, 4, 8...
         if program is not None and image.sightings.bit_count() == 1:
             image.libraries = _mapped_code(pid) - {program} or image.libraries
-            image.preloads = preloads(environment_of(pid)) or image.preloads
+            environment = environment_of(pid)
+            image.preloads = preloads(environment) or image.preloads
+            image.switches |= runtimes.switches_in(environment)
 
     def shares(self, shim: str) -> dict[Allocator, float]:
         """Each allocator's share of the run's memory, largest first."""
@@ -70,6 +78,18 @@ class Census:
             if allocator is not None and image.memory:
                 memory[allocator] += image.memory
         return {allocator: part / memory.total() for allocator, part in memory.most_common()}
+
+    def runtime_advice(self) -> list[str]:
+        """On the programs that held the memory, which a start script's name does not give away."""
+        memory: Counter[str] = Counter()
+        # A worker that has written its title over its environment has its master's switches.
+        switches = set(self._switches)
+        for image in self._images.values():
+            memory[image.program or ""] += image.memory
+            switches |= image.switches
+        least = memory.total() * SHARE_WORTH_ADVICE
+        programs = (program for program, part in memory.most_common() if program and part > least)
+        return list(filter(None, (runtimes.advice_on(each, switches) for each in programs)))
 
 
 def _mapped_code(pid: int) -> set[str]:
@@ -83,7 +103,7 @@ def _is_glibc(path: str) -> bool:
 def allocator_name(library: str) -> str:
     file_name = os.path.basename(os.path.realpath(library))
     known = (peer for peer in PEERS if file_name.startswith(f"lib{peer}"))
-    return "glibc" if _is_glibc(library) else next(known, file_name)
+    return GLIBC if _is_glibc(library) else next(known, file_name)
 
 
 def _allocator(image: _Image, shim: str) -> Allocator | None:
@@ -111,7 +131,7 @@ def _allocator(image: _Image, shim: str) -> Allocator | None:
 
 def _first_malloc(image: _Image, shim: str) -> str:
     """Follows the loader's order: preloads, then linked libraries, of which libc is the last."""
-    preloaded = [os.path.basename(os.path.realpath(entry)) for entry in image.preloads]
+    preloaded = [os.path.basename(os.path.realpath(each)) for each in image.preloads]
 
     def rank(path: str) -> tuple[int, bool, bool, str]:
         # A bare name is usually a link to that name and a version.

@@ -8,7 +8,7 @@ from .. import arguments, console, preload, runtimes
 from ..comparison import Comparison
 from ..errors import SIGNAL_STATUS_BASE, CommandError, ExitStatus
 from ..program import first_obstacle
-from . import job, limits, outputs, report
+from . import job, limits, load_output, outputs, report
 from .interrupts import Interrupts
 from .lineup import STOCK, Lineup
 from .session import Session, refusal
@@ -17,13 +17,15 @@ EPILOG = """\
 examples:
   mcxt compare -- ./indexer data/
   mcxt compare --runs 3 --policy all --same-output -- jq -f report.jq <orders.json
-  mcxt compare --with jemalloc --with arenas=,MALLOC_ARENA_MAX=2 -- ./indexer data/
+  mcxt compare --with tuned --with arenas=,MALLOC_ARENA_MAX=2 -- ./indexer data/
   mcxt compare --runs 3 --fail-above peak=1.05 --fail-above cpu=1.1 -- ./indexer data/
   mcxt compare --ready 'redis-cli -p 7777 ping' --load 'redis-benchmark -p 7777 -q' \\
       --settle 11 --html redis.html -- redis-server --port 7777 --save ''
+  mcxt compare --runs 3 --ready ./ping --load ./pool --idle-after done \\
+      --figure 'p99=p99: (\\S+)' --fail-above p99=1.1 -- ./server
 
 exit status:
-  0  compared              4         a ratio is above --fail-above
+  0  compared              4         a ratio is beyond its limit
   1  a contender failed    126, 127  the command cannot be started, or found
   2  bad usage, no shim    128+N     interrupted by signal N
   3  the shim cannot serve the command
@@ -62,7 +64,8 @@ def _add_contender_options(parser: argparse.ArgumentParser) -> None:
         metavar="SPEC",
         action="append",
         default=[],
-        help="add jemalloc, mimalloc, tcmalloc, or NAME=[LIB][,VAR=value...]",
+        help="add jemalloc, mimalloc, tcmalloc, or NAME=[LIB][,VAR=value...]; "
+        "tuned adds glibc and those three, set up to save memory",
     )
     group.add_argument(
         "--baseline", metavar="NAME", default=STOCK, help="the one to divide by (default: stock)"
@@ -84,18 +87,38 @@ def _add_judging_options(parser: argparse.ArgumentParser) -> None:
         help="fail a contender whose stdout, or that of --load, is unlike stock malloc's",
     )
     group.add_argument(
+        "--figure",
+        dest="figures",
+        metavar="NAME=PATTERN",
+        type=load_output.parse_figure,
+        action="append",
+        default=[],
+        help="add a column for a number that --load prints: the group in this regular expression "
+        "(repeatable)",
+    )
+    group.add_argument(
         "--fail-above",
+        dest="limits",
         metavar="[FIGURE=]RATIO",
         type=limits.parse,
         action="append",
         default=[],
         help="exit with 4 if the shim's peak, mean or settled memory is above RATIO times the "
-        f"baseline's; FIGURE picks one of {', '.join(limits.BY_NAME)} (repeatable)",
+        f"baseline's; FIGURE picks one of {', '.join(limits.BY_NAME)}, or a --figure (repeatable)",
+    )
+    group.add_argument(
+        "--fail-below",
+        dest="limits",
+        metavar="NAME=RATIO",
+        type=limits.parse_floor,
+        action="append",
+        help="the same for a --figure of which more is better, such as requests a second",
     )
 
 
 def _compare(options: argparse.Namespace) -> int:
-    the_job = job.from_options(options, checks_output=options.same_output)
+    the_job = job.from_options(options, options.same_output, options.figures)
+    limits.check(options.limits, dict(options.figures))
     shim = preload.find_shim(options.shim)
     if reason := first_obstacle(the_job.command, shim):
         raise refusal(reason)
@@ -106,6 +129,8 @@ def _compare(options: argparse.Namespace) -> int:
     session = Session(the_job, lineup, wants_reports=bool(options.json or options.html))
     if advice := runtimes.advice(the_job.command, the_job.environment):
         session.note(advice)
+    for note in lineup.notes():
+        session.note(note)
     interrupts = Interrupts()
     session.run(options.runs, interrupts)
     result = session.result(options.baseline)
@@ -115,9 +140,9 @@ def _compare(options: argparse.Namespace) -> int:
         return SIGNAL_STATUS_BASE + interrupts.received
     if any(each.failure for each in result.contenders):
         return ExitStatus.RUN_FAILED
-    breaches = limits.breaches(result, limited, options.fail_above)
+    breaches = limits.breaches(result, limited, options.limits)
     for breach in breaches:
-        console.say(f"--fail-above: {breach}")
+        console.say(breach)
     if breaches:
         return ExitStatus.ABOVE_LIMIT
     return ExitStatus.OK if is_written else ExitStatus.BAD_INPUT
@@ -139,8 +164,9 @@ def _lineup(options: argparse.Namespace, the_job: job.Job, shim: str) -> Lineup:
 def _limited_contenders(options: argparse.Namespace, lineup: Lineup) -> set[str]:
     names = {each.name for each in lineup.entrants if each.library == lineup.shim}
     names.discard(options.baseline)
-    if options.fail_above and not names:
-        raise CommandError("--fail-above has nothing to check: only the baseline uses the shim")
+    if options.limits and not names:
+        option = options.limits[0].option
+        raise CommandError(f"{option} has nothing to check: only the baseline uses the shim")
     return names
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import arguments, console, preload
 from ..comparison import Service
 from ..errors import CommandError
+from .load_output import parse_line
 
 SETTLE_SECONDS = 1.0
 # Above the minute for which Linux may keep a port from a server that lacks SO_REUSEADDR.
@@ -29,7 +31,7 @@ class Job:
 
 def add_service_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "a service", "Any of the first four makes COMMAND a service, which mcxt stops at the end."
+        "a service", "--ready, --load, --duration or --settle makes COMMAND one, which mcxt stops."
     )
     group.add_argument(
         "--ready",
@@ -43,6 +45,12 @@ def add_service_options(parser: argparse.ArgumentParser) -> None:
         metavar="CMD",
         type=arguments.not_blank,
         help="a shell command that drives the service; it is not measured",
+    )
+    group.add_argument(
+        "--idle-after",
+        metavar="LINE",
+        type=parse_line,
+        help="--load prints this line when its work is done, and stays connected during the rest",
     )
     for owner, name, kind, purpose in [
         (load, "duration", arguments.positive, "how long to let it run, in place of --load"),
@@ -64,14 +72,27 @@ def add_service_options(parser: argparse.ArgumentParser) -> None:
         owner.add_argument(f"--{name}", metavar="SECONDS", type=kind, help=purpose)
 
 
-def from_options(options: argparse.Namespace, checks_output: bool = False) -> Job:
+def from_options(
+    options: argparse.Namespace,
+    checks_output: bool = False,
+    figures: Sequence[tuple[str, str]] = (),
+) -> Job:
     command = arguments.command(options)
+    if len({name.lower() for name, _ in figures}) < len(figures):
+        raise CommandError("each --figure needs a name of its own")
     service = None
     if options.ready or options.load or options.duration or options.settle is not None:
         settle = SETTLE_SECONDS if options.settle is None else options.settle
-        service = Service(options.ready, options.load, options.duration, settle)
-    if options.load_timeout and not options.load:
-        raise CommandError("--load-timeout needs --load")
+        service = Service(
+            options.ready, options.load, options.duration, settle, options.idle_after, dict(figures)
+        )
+    for option, value in [
+        ("--load-timeout", options.load_timeout),
+        ("--idle-after", options.idle_after),
+        ("--figure", figures),
+    ]:
+        if value and not options.load:
+            raise CommandError(f"{option} needs --load")
     if (options.ready_timeout or options.stop_timeout) and not service:
         raise CommandError("a timeout needs a service: give --ready, --load or --duration")
 

@@ -1,46 +1,107 @@
-"""--fail-above: the ratios that the shim's contenders must keep to."""
+"""--fail-above and --fail-below: the ratios that the shim's contenders must keep to."""
 
 from __future__ import annotations
 
-import argparse
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .. import arguments
-from ..comparison import CPU, MEAN, PEAK, SETTLED, WALL, Comparison, Contender, Quantity
+from ..comparison import (
+    CPU,
+    FAULTS,
+    MEAN,
+    PEAK,
+    SETTLED,
+    SYSTEM,
+    UNSETTLED,
+    WALL,
+    Comparison,
+    Contender,
+    Figure,
+    Quantity,
+    load_quantity,
+)
+from ..errors import CommandError
 
-BY_NAME = {"peak": PEAK, "mean": MEAN, "settled": SETTLED, "cpu": CPU, "wall": WALL}
+BY_NAME = {
+    "peak": PEAK,
+    "mean": MEAN,
+    "settled": SETTLED,
+    "cpu": CPU,
+    "wall": WALL,
+    "system": SYSTEM,
+    "faults": FAULTS,
+}
 MEMORY = (PEAK, MEAN, SETTLED)
 
 
 @dataclass(frozen=True)
 class Limit:
-    quantities: tuple[Quantity, ...]
+    name: str | None  # in lower case; None for memory as a whole
     ratio: float
+    side: str  # "above" or "below": where a ratio fails
+
+    @property
+    def option(self) -> str:
+        return f"--fail-{self.side}"
+
+    def is_breached_by(self, ratio: float) -> bool:
+        return ratio > self.ratio if self.side == "above" else ratio < self.ratio
 
 
-def parse(text: str) -> Limit:
+def parse(text: str, side: str = "above") -> Limit:
     name, equals, ratio = text.lower().rpartition("=")
-    if equals and name not in BY_NAME:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(BY_NAME)}")
     # The table writes a ratio as 0.80x.
-    return Limit(
-        (BY_NAME[name],) if equals else MEMORY, arguments.positive(ratio.removesuffix("x"))
-    )
+    return Limit(name if equals else None, arguments.positive(ratio.removesuffix("x")), side)
+
+
+def parse_floor(text: str) -> Limit:
+    return parse(text, "below")
+
+
+def check(limits: Sequence[Limit], load_names: Collection[str]) -> None:
+    """The names that a limit may have are known only once all the options are."""
+    known = _named(load_names)
+    for limit in limits:
+        if limit.side == "below" and limit.name not in known.keys() - BY_NAME:
+            raise CommandError("--fail-below takes NAME=RATIO, with the name of a --figure")
+        if limit.name is not None and limit.name not in known:
+            raise CommandError(f"{limit.option}: {limit.name!r} is not one of {', '.join(known)}")
 
 
 def breaches(comparison: Comparison, names: Collection[str], limits: Sequence[Limit]) -> list[str]:
-    subjects = (each for each in comparison.contenders if each.name in names)
-    return [text for each in subjects for limit in limits for text in _breaches(each, limit)]
+    known = _named(comparison.service.figure_patterns if comparison.service else ())
+    return [
+        f"{limit.option}: the {quantity.name} of {each.name} {text}"
+        for each in comparison.contenders
+        if each.name in names
+        for limit in limits
+        for quantity in (_memory(each) if limit.name is None else [known[limit.name]])
+        if (text := _breach(each.figures.get(quantity.key), limit))
+    ]
 
 
-def _breaches(contender: Contender, limit: Limit) -> Iterator[str]:
-    for quantity in limit.quantities:
+def _named(load_names: Iterable[str]) -> dict[str, Quantity]:
+    return BY_NAME | {name.lower(): load_quantity(name) for name in load_names}
+
+
+def _memory(contender: Contender) -> Iterator[Quantity]:
+    """A teardown is held against a contender only by a limit that asks for it by name."""
+    for quantity in MEMORY:
         figure = contender.figures.get(quantity.key)
-        subject = f"the {quantity.name} of {contender.name}"
-        if figure is None or figure.ratio is None:
-            yield f"{subject} could not be compared, so it does not pass"
-        elif figure.is_same and limit.ratio < 1:
-            yield f"{subject} is no different from the baseline's, which is above {limit.ratio:g}x"
-        elif not figure.is_same and figure.ratio > limit.ratio:
-            yield f"{subject} is {figure.ratio:.3f}x the baseline's, above {limit.ratio:g}x"
+        if figure is None or figure.doubt != UNSETTLED:
+            yield quantity
+
+
+def _breach(figure: Figure | None, limit: Limit) -> str | None:
+    bound = f"{limit.side} {limit.ratio:g}x"
+    if figure is None or (figure.ratio is None and not figure.is_same):
+        return "could not be compared, so it does not pass"
+    if figure.is_same or figure.ratio is None:
+        text = f"is no different from the baseline's, which is {bound}"
+        return text if limit.is_breached_by(1) else None
+    if not limit.is_breached_by(figure.ratio):
+        return None
+    if figure.doubt:
+        return f"is {bound} the baseline's, though the runs are too {figure.doubt} to say how far"
+    return f"is {figure.ratio:.3f}x the baseline's, {bound}"

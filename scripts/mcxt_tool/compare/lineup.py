@@ -11,12 +11,16 @@ from pathlib import Path
 from .. import preload
 from ..elf import exports_malloc
 from ..errors import CommandError
-from .peers import PEERS
+from .peers import ALL_TUNED, GLIBC, PEERS, TUNINGS
 
 STOCK = "stock"
 SHIM = "mcxt"  # as a LIB in --with
 ASSIGNMENT = r"[A-Za-z_]\w*="
-WITH_FORMS = f"give {', '.join(PEERS)} or NAME=[LIB][,VAR=value...]"
+WITH_FORMS = f"give {', '.join(PEERS)}, {ALL_TUNED} or NAME=[LIB][,VAR=value...]"
+
+
+class NotInstalledError(CommandError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,10 @@ class Lineup:
         self.shim = shim
         self.entrants = [Entrant(STOCK, dict(stock))]
         self._stock = stock
+        self._absent: list[str] = []  # why a tuned peer is left out
+        self._tunings: set[str] = set()
+        self._has_plain_peer = False
+        self._has_tuned_peer = False
 
     def add_policies(self, policies: Sequence[str]) -> None:
         for policy in preload.POLICIES if "all" in policies else dict.fromkeys(policies):
@@ -51,10 +59,42 @@ class Lineup:
 
     def add_other(self, text: str) -> None:
         try:
-            name, library, variables = _parse_with(text)
-            self._add(name, self._find(library) if library else None, variables)
+            if text == ALL_TUNED:
+                self._add_installed_tunings()
+            elif text in TUNINGS:
+                self._add_tuning(text)
+            else:
+                name, library, variables = _parse_with(text)
+                self._add(name, self._find(library) if library else None, variables)
+                self._has_plain_peer |= library in PEERS and not variables
+                self._has_tuned_peer |= library in PEERS and bool(variables)
         except CommandError as error:
             raise CommandError(f"--with {text}: {error}") from error
+
+    def notes(self) -> list[str]:
+        """What a reader must know to judge how fair the field is."""
+        notes = [f"--with {ALL_TUNED} is incomplete, since {cause}." for cause in self._absent]
+        if self._has_plain_peer and not self._has_tuned_peer:
+            notes.append(
+                "Other allocators come set up for speed, which flatters the shim's memory: "
+                f"--with {ALL_TUNED} adds them as people tune them to save it."
+            )
+        return notes
+
+    def _add_installed_tunings(self) -> None:
+        for name in TUNINGS:
+            try:
+                self._add_tuning(name)
+            except NotInstalledError as error:
+                self._absent.append(str(error))
+
+    def _add_tuning(self, name: str) -> None:
+        tuning = TUNINGS[name]
+        library = None if tuning.allocator == GLIBC else self._find(tuning.allocator)
+        if name not in self._tunings:  # It may be asked for by its name, and as one of all.
+            self._add(name, library, tuning.variables)
+            self._tunings.add(name)
+        self._has_tuned_peer |= library is not None
 
     def names(self) -> list[str]:
         return [entrant.name for entrant in self.entrants]
@@ -88,7 +128,9 @@ class Lineup:
             if os.path.isfile(path):
                 return _preloadable(os.path.realpath(path))
         if peer:
-            raise CommandError(f"{library} is not installed: on Debian it is {peer.debian_package}")
+            raise NotInstalledError(
+                f"{library} is not installed: on Debian it is {peer.debian_package}"
+            )
         raise CommandError(f"there is no library {library}")
 
 

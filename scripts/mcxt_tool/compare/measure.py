@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .. import console, preload
 from ..comparison import Phase, Run, Service
@@ -30,6 +30,8 @@ STRAGGLER_NOTICE_SECONDS = 2.0
 HOOK_SECONDS = 0.25
 PAUSE_PER_HOOK_TIME = 20
 PORT_RETRY_SECONDS = 0.5
+# So many workers that end with the load are taken for a process for each connection.
+CONNECTION_PROCESSES = 4
 REFERENCE = "the first run under stock malloc"
 
 Hook = Callable[[list[int]], None]  # is given the command's processes
@@ -159,6 +161,8 @@ def _follow_batch(watch: Watch, hook: Hook | None) -> Outcome:
             )
     status = -tree.crash if tree.crash and tree.status >= 0 else tree.status
     run = _run(watch, status, watch.seconds, tree.largest_rss, [])
+    if run.settled_bytes is not None:
+        run = replace(run, held_still=watch.series.has_held_still(run.settled_bytes))
     return _outcome(watch, run, ending(status) if status < 0 else None)
 
 
@@ -184,16 +188,19 @@ class _ServiceRun:
             if hook and error is None:
                 hook(watch.pids)
             watch.show("stopping")
+            try:
+                driver.dismiss_idle_load(service)
+            except ServiceError as caught:
+                error = error or caught
             watch.supervisor.stop(tree, self._job.stop_timeout)
 
         for phase in driver.phases:
             if phase.name == "load" and service.load:
                 seconds = phase.end_seconds - phase.start_seconds
         failure = str(error) if error else _stop_failure(tree.status, tree.crash or workers.crash)
-        outcome = _outcome(
-            watch, _run(watch, tree.status, seconds, largest_rss, driver.phases), failure
-        )
-        outcome.warnings = driver.warnings
+        run = _run(watch, tree.status, seconds, largest_rss, driver.phases)
+        outcome = _outcome(watch, replace(run, load_figures=driver.load_figures), failure)
+        outcome.warnings += driver.warnings
         if error:
             outcome.helper_last_words = error.helper_output
             outcome.has_exited_early = isinstance(error, EarlyExitError)
@@ -201,6 +208,12 @@ class _ServiceRun:
             outcome.warnings.append(
                 f"The service had not stopped {self._job.stop_timeout:g} s after SIGTERM, "
                 "and was killed."
+            )
+        ended = driver.processes_under_load - outcome.process_count
+        if service.load and not (error or service.idle_after) and ended >= CONNECTION_PROCESSES:
+            outcome.warnings.append(
+                "Several of the service's processes ended with the load, so settled RSS leaves "
+                "them out. If your clients keep their connections, measure that with --idle-after."
             )
         return outcome
 
@@ -222,8 +235,16 @@ def _run(watch: Watch, status: int, seconds: float, largest_rss: int, phases: li
         wall_seconds=round(seconds, 6),
         phases=phases,
         samples=thin(watch.series.samples),
+        system_seconds=round(watch.tree.system_seconds, 6),
+        # No program starts without a fault, so a kernel that reports none does not count them.
+        page_faults=watch.tree.page_faults or None,
     )
 
 
 def _outcome(watch: Watch, run: Run, failure: str | None) -> Outcome:
-    return Outcome(run, watch.census, failure, watch.tree.had_to_be_killed, len(watch.pids))
+    outcome = Outcome(run, watch.census, failure, watch.tree.had_to_be_killed, len(watch.pids))
+    if watch.tree.lacks_pss:
+        outcome.warnings.append(
+            "This kernel gives no PSS, so a page that processes share counts once for each."
+        )
+    return outcome

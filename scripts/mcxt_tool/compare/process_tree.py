@@ -41,7 +41,10 @@ class ProcessTree:
         self.crash: int | None = None  # the signal, if any other member was seen to crash
         self.had_to_be_killed = False
         self.cpu_seconds = 0.0
+        self.system_seconds = 0.0
+        self.page_faults = 0
         self.largest_rss = 0  # the kernel's high-water mark, which misses no spike
+        self.lacks_pss = False  # several processes had to be summed by their RSS
         try:
             # In a session of its own, so that Ctrl-C comes to us alone.
             self._root = subprocess.Popen(
@@ -81,6 +84,8 @@ class ProcessTree:
         shares = {
             pid: procfs.sizes(pid, "smaps_rollup").get("Pss", rss) for pid, rss in before.items()
         }
+        if before and shares == before:  # as is also so of processes that are closed to us
+            self.lacks_pss = not _kernel_has_pss()
         after = self._resident()
         is_steady = all(after.get(pid, 0) >= rss / 2 for pid, rss in before.items())
         return shares if is_steady else {}
@@ -89,9 +94,10 @@ class ProcessTree:
         resident = {}
         for pid in self.members:
             status = procfs.sizes(pid, "status")
-            if "VmRSS" in status:
+            # gVisor has no VmHWM, and gives a process that has ended an RSS of 0.
+            if status.get("VmRSS"):
                 resident[pid] = status["VmRSS"]
-                self.largest_rss = max(self.largest_rss, status["VmHWM"])
+                self.largest_rss = max(self.largest_rss, status.get("VmHWM", 0))
         if self.command_has_ended:
             self._daemons = self._daemons & self.members | resident.keys()
         return resident
@@ -111,6 +117,8 @@ class ProcessTree:
     def _account(self, pid: int, status: int, usage: resource.struct_rusage) -> None:
         self.members.remove(pid)
         self.cpu_seconds += usage.ru_utime + usage.ru_stime
+        self.system_seconds += usage.ru_stime
+        self.page_faults += usage.ru_minflt + usage.ru_majflt
         # A child's mark starts from that of the process that forked it, which is this one.
         if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
             self.largest_rss = max(self.largest_rss, usage.ru_maxrss * procfs.KIB)
@@ -204,6 +212,10 @@ class Supervisor:
                 tree.members.clear()
             time.sleep(STOP_POLL_SECONDS)
             self.refresh()
+
+
+def _kernel_has_pss() -> bool:
+    return "Pss" in procfs.sizes(os.getpid(), "smaps_rollup")
 
 
 def _signal(pids: Iterable[int], number: int) -> None:

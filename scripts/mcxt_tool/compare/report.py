@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..comparison import QUANTITIES, Comparison, Contender, Quantity
+from ..comparison import UNSETTLED, Comparison, Contender, Quantity
 from ..console import Style, printable, styled
 
 TEXT_COLUMNS = 2
 
 
 def render(comparison: Comparison) -> str:
+    columns = comparison.columns()
     header = ["Contender", "Allocator"]
-    header += [f"{q.name[0].upper()}{q.name[1:]}, {q.unit}" for q in QUANTITIES]
+    header += [f"{q.title}, {q.unit}" if q.unit else q.title for q in columns]
     rows = [
-        [each.name, each.allocator or "-", *(_cell(each, quantity) for quantity in QUANTITIES)]
+        [each.name, each.allocator or "-", *(_cell(each, quantity) for quantity in columns)]
         for each in comparison.contenders
     ]
     has_failed = any(each.failure for each in comparison.contenders)
@@ -28,9 +29,11 @@ def _cell(contender: Contender, quantity: Quantity) -> str:
     figure = contender.figures.get(quantity.key)
     if figure is None:
         return "failed" if contender.failure else "-"
-    text = f"{figure.median / quantity.scale:.{quantity.decimals}f}"
+    text = quantity.digits(figure.median)
     if len(contender.runs) > 1:
-        text += f" ±{(figure.high - figure.low) / 2 / quantity.scale:.{quantity.decimals}f}"
+        text += f" ±{quantity.digits((figure.high - figure.low) / 2)}"
+    if figure.doubt:
+        return f"{text} (at exit)" if figure.doubt == UNSETTLED else f"{text} (brief)"
     if figure.is_same:
         return f"{text} (same) "
     return text if figure.ratio is None else f"{text} ({figure.ratio:.2f}x)"

@@ -7,10 +7,18 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..comparison import Sample
+from ..comparison import MIB, Sample
 
 # "Settled" is the median of these, because the very last may catch a program half torn down.
 SETTLED_SAMPLES = 5
+# A batch job's last samples usually show its teardown, at whatever point they happened to fall.
+# They stand for a settled heap only if memory stayed near them for a while.  A longer job has
+# longer pauses in its teardown, so the while is a share of the run, within bounds.
+STILL_SHARE_OF_RUN = 0.05
+LEAST_STILL_SECONDS = 0.5
+MOST_STILL_SECONDS = 5.0
+STILL_TOLERANCE = 0.1
+LEAST_STILL_TOLERANCE_BYTES = MIB
 MOST_SAMPLES_KEPT = 500
 # A day's run must not fill our own memory.
 MOST_SAMPLES_HELD = 100_000
@@ -48,6 +56,18 @@ class Series:
             mean=round(self._area / (samples[-1].seconds - samples[0].seconds)),
             settled=statistics.median_low(sample.bytes for sample in samples[-SETTLED_SAMPLES:]),
         )
+
+    def has_held_still(self, settled: int) -> bool:
+        """Whether memory was near `settled` for a while before the end."""
+        # The median passes over this many last samples, so they may be anywhere.
+        *_, last = samples = self.samples[: -(SETTLED_SAMPLES // 2)]
+        wanted = last.seconds * STILL_SHARE_OF_RUN
+        wanted = min(max(wanted, LEAST_STILL_SECONDS), MOST_STILL_SECONDS)
+        tolerance = max(settled * STILL_TOLERANCE, LEAST_STILL_TOLERANCE_BYTES)
+        near = itertools.takewhile(
+            lambda sample: abs(sample.bytes - settled) <= tolerance, reversed(samples)
+        )
+        return any(last.seconds - sample.seconds >= wanted for sample in near)
 
 
 def thin(samples: Sequence[Sample], most: int = MOST_SAMPLES_KEPT) -> list[Sample]:

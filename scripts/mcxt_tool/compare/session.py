@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from .interrupts import Interrupted, Interrupts
 from .job import Job
 from .lineup import Entrant, Lineup
 from .measure import Outcome, Runner
+from .peers import GLIBC, TUNINGS
 from .shared_input import shared_stdin
 from .verdict import remarks, verdict
 
@@ -101,13 +103,18 @@ class Session:
                 self.note(f"{name}: {message}")
         self._check_allocator(record, outcome)
         self._check_settling_time(record)
+        if outcome is self._stock:
+            for advice in outcome.census.runtime_advice():
+                self.note(advice)
 
     def _check_settling_time(self, record: _Record) -> None:
         """Too short a rest would pass memory that is on its way out off as the shim's saving."""
         service = self._job.service
+        settings = record.entrant.environment.get("MALLOC_CONF", "")
         if (
             service
             and record.allocator == "jemalloc"
+            and not re.search(r"\bdirty_decay_ms:0(,|$)", settings)
             and service.settle_seconds <= JEMALLOC_DECAY_SECONDS
         ):
             self.note(
@@ -120,7 +127,11 @@ class Session:
         shares = outcome.census.shares(self._lineup.shim)
         if shares:
             record.allocator = next(iter(shares)).name
-        if not shares or library is None or record.failure:
+        if not shares or record.failure:
+            return
+        if library is None:
+            if name in TUNINGS and record.allocator != GLIBC:
+                self.note(f"{name} tunes nothing, since the program runs on {record.allocator}.")
             return
         if library != self._lineup.shim:
             if record.allocator != allocator_name(library):
@@ -169,5 +180,6 @@ class Session:
 def show_last_words(outcome: Outcome, job: Job) -> None:
     for line in outcome.last_words[-LAST_WORDS_SHOWN:]:
         console.say(f"  its {'output' if job.service else 'stderr'}: {line}")
+    has_loaded = any(phase.name == "load" for phase in outcome.run.phases)
     for line in outcome.helper_last_words[-LAST_WORDS_SHOWN:]:
-        console.say(f"  --{outcome.run.phases[-1].name}: {line}")
+        console.say(f"  --{'load' if has_loaded else 'ready'}: {line}")

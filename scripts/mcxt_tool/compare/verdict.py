@@ -2,9 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..comparison import CPU, MEAN, PEAK, SETTLED, Contender, Quantity
+from ..comparison import (
+    CPU,
+    FAULTS,
+    MEAN,
+    PEAK,
+    SETTLED,
+    SYSTEM,
+    UNSETTLED,
+    Contender,
+    Quantity,
+    load_quantity,
+)
+from .figures import LEAST_SECONDS
+
+# From here on "3.0 times the" is easier to take in than "200% more".
+RATIO_TOLD_AS_TIMES = 3
+# Every allocator's start-up takes a few faults of its own, which are no cost worth a sentence.
+COST_WORTH_TELLING = 1.1
+FAULTS_WORTH_TELLING = 1000
 
 
 def verdict(contenders: Sequence[Contender], baseline: Contender) -> str:
@@ -21,11 +39,10 @@ def remarks(contenders: Sequence[Contender], baseline: Contender) -> list[str]:
     result = []
     if any(each.failure for each in contenders):
         result.append(_outcome(subject, baseline))
-    measured = [each for each in contenders if SETTLED.key in each.figures]
-    best, *others = sorted(measured, key=lambda each: each.figures[SETTLED.key].median)
-    stands_out = all(best.figures[SETTLED.key].high < o.figures[SETTLED.key].low for o in others)
-    if stands_out and best.name not in (subject.name, baseline.name):
-        result.append(f"Of all the contenders, {best.name} has the least {SETTLED.name}.")
+    result += _costs(subject, baseline)
+    result += _load_figures(subject, baseline)
+    result += _unsettled(contenders, subject)
+    result += _winner(contenders, (subject.name, baseline.name))
     if min(len(subject.runs), len(baseline.runs)) == 1:
         result.append(
             "One run cannot tell a small difference from noise: --runs 3 shows the spread."
@@ -44,13 +61,89 @@ def _outcome(subject: Contender, baseline: Contender) -> str:
         return "Too few runs had finished for a verdict."
     if PEAK.key not in subject.figures or PEAK.key not in baseline.figures:
         return "The command ends too soon for its memory to be measured."
-    peak, mean, settled, cpu = (_change(subject, each) for each in (PEAK, MEAN, SETTLED, CPU))
-    return f"Against {baseline.name}, {subject.name} has {peak}, {mean}, {settled} and {cpu}."
+    changes = _changes(subject, baseline, (PEAK, MEAN, SETTLED, CPU))
+    return f"Against {baseline.name}, {subject.name} has {changes}."
 
 
-def _change(contender: Contender, quantity: Quantity) -> str:
-    figure = contender.figures[quantity.key]
-    percent = 0 if figure.is_same or figure.ratio is None else round((figure.ratio - 1) * 100)
-    if percent == 0:
+def _costs(subject: Contender, baseline: Contender) -> Iterator[str]:
+    """A page that was returned costs a fault, and the kernel's time, when it is needed again."""
+    risen = []
+    for quantity, least in ((FAULTS, FAULTS_WORTH_TELLING), (SYSTEM, LEAST_SECONDS)):
+        own, base = subject.figures.get(quantity.key), baseline.figures.get(quantity.key)
+        if not own or not base or own.is_same:
+            continue
+        if own.median >= max(base.median * COST_WORTH_TELLING, base.median + least):
+            risen.append(quantity)
+    if risen:
+        yield f"{subject.name} costs {_changes(subject, baseline, risen)}."
+
+
+def _load_figures(subject: Contender, baseline: Contender) -> Iterator[str]:
+    if names := subject.runs[0].load_figures:
+        changes = _changes(subject, baseline, map(load_quantity, names))
+        yield f"Under {subject.name}, the load reports {changes}."
+
+
+def _unsettled(contenders: Sequence[Contender], subject: Contender) -> Iterator[str]:
+    restless = [
+        each.name
+        for each in contenders
+        if each.figures and any(run.held_still is False for run in each.runs)
+    ]
+    if not restless:
+        return
+    is_left_out = subject.figures[SETTLED.key].doubt == UNSETTLED
+    where = "" if len(restless) == len(contenders) else f" under {_listed(restless)}"
+    yield (
+        f"Memory did not hold still before the exit{where}, so the last samples may show only the "
+        f"teardown: {'settled RSS is left out' if is_left_out else 'they get no ratio'}."
+    )
+
+
+def _winner(contenders: Sequence[Contender], already_told: Sequence[str]) -> Iterator[str]:
+    """By settled memory, or by the mean if not all have settled."""
+    measured = [each for each in contenders if SETTLED.key in each.figures]
+    for quantity in (SETTLED, MEAN):
+        figures = {each.name: each.figures[quantity.key] for each in measured}
+        if any(figure.doubt for figure in figures.values()):
+            continue
+        best, *others = sorted(figures, key=lambda name: figures[name].median)
+        if best not in already_told and all(figures[best].high < figures[o].low for o in others):
+            yield f"Of all the contenders, {best} has the least {quantity.name}."
+        return
+
+
+def _changes(subject: Contender, baseline: Contender, quantities: Iterable[Quantity]) -> str:
+    changes = (_change(subject, baseline, quantity) for quantity in quantities)
+    return _listed([change for change in changes if change])
+
+
+def _change(subject: Contender, baseline: Contender, quantity: Quantity) -> str | None:
+    """None if the samples support no statement."""
+    figure, base = subject.figures[quantity.key], baseline.figures[quantity.key]
+    if figure.doubt or (figure.ratio is None and quantity.unit == "s"):
+        # A time that is too short to divide by may still be plainly shorter than the other.
+        if quantity.unit != "s" or abs(figure.median - base.median) < LEAST_SECONDS:
+            return None
+        own, other = quantity.digits(figure.median), quantity.digits(base.median)
+        return f"{own} s of {quantity.name} (against {other} s)"
+    if figure.is_same or figure.median == base.median:
         return f"the same {quantity.name}"
-    return f"{abs(percent)}% {'more' if percent > 0 else 'less'} {quantity.name}"
+    if figure.ratio is None:
+        return f"{figure.median:g} {quantity.name} (against 0)"
+    return _ratio_in_words(figure.ratio, quantity.name)
+
+
+def _ratio_in_words(ratio: float, name: str) -> str:
+    if ratio >= RATIO_TOLD_AS_TIMES:
+        return f"{ratio:.1f} times the {name}"
+    percent = round((ratio - 1) * 100)
+    if percent == 0:
+        return f"the same {name}"
+    if percent == -100 and ratio > 0:
+        return f"over 99% less {name}"
+    return f"{abs(percent)}% {'more' if percent > 0 else 'less'} {name}"
+
+
+def _listed(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from ..comparison import QUANTITIES, Comparison, Contender, Quantity
+from ..comparison import UNSETTLED, Comparison, Contender, Quantity
 from .markup import NOTHING, Markup, tag
 from .widgets import bar, heading, table
 
 
 def contender_table(comparison: Comparison) -> Markup:
-    headings = [heading("Contender"), *(heading(_title(q), "number") for q in QUANTITIES)]
+    headings = [heading("Contender"), *(heading(q.title, "number") for q in comparison.columns())]
     rows = (_row(contender, comparison) for contender in comparison.contenders)
-    return table("contenders", headings, rows)
+    # The load may add any number of columns.
+    return tag("div", table("contenders", headings, rows), class_="scrolls")
 
 
 def legend(comparison: Comparison) -> list[str]:
     runs = max((len(contender.runs) for contender in comparison.contenders), default=0)
-    sentences = [f"Ratios are to {comparison.baseline}, and lower is better."]
+    has_load_figures = any(quantity.is_from_load for quantity in comparison.columns())
+    exception = ", unless the load reports a rate" if has_load_figures else ""
+    sentences = [f"Ratios are to {comparison.baseline}, and lower is better{exception}."]
     if runs > 1:
         sentences.append(
             f"Medians of {runs} runs, ± half the range. "
@@ -26,27 +29,24 @@ def legend(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _title(quantity: Quantity) -> str:
-    return quantity.name[0].upper() + quantity.name[1:]
-
-
 def _row(contender: Contender, comparison: Comparison) -> Markup:
+    columns = comparison.columns()
     name = tag("th", contender.name, tag("small", contender.allocator or ""), scope="row")
     if contender.failure:
         cause = (tag("strong", "Failed:"), f" it {contender.failure}.")
-        return tag("tr", name, tag("td", *cause, colspan=len(QUANTITIES), class_="failure"))
-    return tag("tr", name, *(_cell(q, contender, comparison) for q in QUANTITIES))
+        return tag("tr", name, tag("td", *cause, colspan=len(columns), class_="failure"))
+    return tag("tr", name, *(_cell(q, contender, comparison) for q in columns))
 
 
 def _cell(quantity: Quantity, contender: Contender, comparison: Comparison) -> Markup:
     figure = contender.figures.get(quantity.key)
     if figure is None:
-        return tag("td", tag("small", "not measured"), class_="number", data_title=_title(quantity))
+        return tag("td", tag("small", "not measured"), class_="number", data_title=quantity.title)
 
-    def shown(value: float) -> str:
-        return f"{value / quantity.scale:.{quantity.decimals}f}"
-
-    if contender.name == comparison.baseline:
+    shown = quantity.digits
+    if figure.doubt:
+        ratio = tag("small", "at exit" if figure.doubt == UNSETTLED else "brief")
+    elif contender.name == comparison.baseline:
         ratio = tag("small", "baseline")
     elif figure.is_same:
         ratio = tag("small", "same")
@@ -60,5 +60,5 @@ def _cell(quantity: Quantity, contender: Contender, comparison: Comparison) -> M
         bar(figure.median, max(peer.median for peer in peers if peer)),
         ratio,
         class_="number",
-        data_title=_title(quantity),
+        data_title=quantity.title,
     )

@@ -139,6 +139,8 @@ def _method(comparison: Comparison) -> Markup:
         steps = [
             ("Ready when", service.ready),
             ("Load", service.load),
+            ("Idle after", service.idle_after),
+            *((f"Pattern of {name}", text) for name, text in service.figure_patterns.items()),
             ("Duration", f"{service.duration_seconds:g} s" if service.duration_seconds else None),
             ("Settling time", f"{service.settle_seconds:g} s"),
         ]

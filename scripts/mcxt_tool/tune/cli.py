@@ -132,7 +132,9 @@ class _Tuning:
 
     def _judge_recording(self, recorded: RecordedRun) -> None:
         outcome = recorded.outcome
-        for message in [*outcome.shim_messages, *outcome.warnings]:
+        told = runtimes.advice(self._job.command, self._job.environment)
+        advice = [each for each in outcome.census.runtime_advice() if each != told]
+        for message in [*outcome.shim_messages, *outcome.warnings, *advice]:
             console.say(message)
         has_failed = outcome.failure or (outcome.run.status and not self._job.service)
         if has_failed:

@@ -4,11 +4,14 @@
  *   slow     wait before listening    daemon    detach first      stubborn  ignore SIGTERM
  *   prefork  share 32 MiB with two workers, and replace those that die
  *   nobody   change user, and then fork the process that serves
+ *   backends fork a process for each client, which lasts as long as its connection
  *
  * server ask SOCKET [REQUEST...]: a client, which prints each answer.
  *
  *   hold=MIB  hold that much in place of what was held    crash  end with SIGSEGV
  *   exit=N    end with that status                        other  do nothing
+ *
+ * server stay SOCKET [REQUEST...]: the same, but it then keeps its connections open for ever.
  */
 #include <signal.h>
 #include <stdbool.h>
@@ -48,7 +51,15 @@ static void stop(int number)
     _exit(EXIT_SUCCESS);
 }
 
-static _Noreturn void answer(int listener)
+static _Noreturn void await_hangup(int client)
+{
+    char ignored;
+    while (read(client, &ignored, 1) > 0) {
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static _Noreturn void answer(int listener, bool has_backends)
 {
     enum {
         REQUEST_BYTES = 64
@@ -56,6 +67,10 @@ static _Noreturn void answer(int listener)
     char *request = malloc(REQUEST_BYTES);
     for (;;) {
         int client = accept(listener, NULL, NULL);
+        if (has_backends && fork() != 0) {
+            close(client);
+            continue;
+        }
         memset(request, 0, REQUEST_BYTES);
         if (read(client, request, REQUEST_BYTES - 1) < 0)
             _exit(EXIT_FAILURE);
@@ -66,6 +81,8 @@ static _Noreturn void answer(int listener)
         else if (strcmp(request, "crash") == 0)
             raise(SIGSEGV);
         send(client, "done\n", 5, MSG_NOSIGNAL);
+        if (has_backends)
+            await_hangup(client);
         close(client);
     }
 }
@@ -77,7 +94,7 @@ static _Noreturn void keep_workers(int listener)
         if (started >= WORKERS)
             wait(NULL);
         if (fork() == 0)
-            answer(listener);
+            answer(listener, false);
     }
 }
 
@@ -104,10 +121,10 @@ static int serve(char **options)
         return EXIT_FAILURE;
     if (has(options, "prefork"))
         keep_workers(listener);
-    answer(listener);
+    answer(listener, has(options, "backends"));
 }
 
-static bool ask(const char *request)
+static bool ask(const char *request, bool stays)
 {
     char reply[16] = "";
     int server = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -116,7 +133,8 @@ static bool ask(const char *request)
     bool is_answered = connect(server, (struct sockaddr *)&address, sizeof address) == 0 &&
                        write(server, request, strlen(request)) > 0 &&
                        read(server, reply, sizeof reply - 1) > 0;
-    close(server);
+    if (!stays)
+        close(server);
     printf("%s: %s", request, is_answered ? reply : "no answer\n");
     return is_answered;
 }
@@ -128,8 +146,12 @@ int main(int argc, char **argv)
     snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[2]);
     if (strcmp(argv[1], "serve") == 0)
         return serve(argv + 3);
+    bool stays = strcmp(argv[1], "stay") == 0;
     for (int i = 3; i < argc; i++)
-        if (!ask(argv[i]))
+        if (!ask(argv[i], stays))
             return EXIT_FAILURE;
+    fflush(stdout);
+    if (stays)
+        pause();
     return EXIT_SUCCESS;
 }
