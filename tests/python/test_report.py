@@ -170,7 +170,7 @@ def test_few_samples_and_few_ticks_give_no_percentage(cpu, ending):
 @pytest.mark.parametrize(
     ("faults", "system", "breaches", "notes"),
     [
-        (50_000, 0.3, 2, ["auto costs 5.0 times the page faults and 50% more system time."]),
+        (50_000, 0.4, 2, ["auto costs 5.0 times the page faults and 100% more system time."]),
         (15_000, 0.21, 1, ["auto costs 50% more page faults."]),
         (10_500, 0.1, 0, []),
     ],
