@@ -15,3 +15,7 @@ def test_same_output(mcxt, shim, stock_output, policy):
     result = mcxt("run", "--policy", policy, shim.parent / "order-service")
     assert stock_output.startswith("150050 orders answered")
     assert (result.returncode, result.stdout, result.stderr) == (0, stock_output, "")
+
+
+def test_its_quiet_spell_gives_it_a_settled_figure(mcxt, shim):
+    assert mcxt.table(shim.parent / "order-service")["mcxt-auto"]["Settled RSS"].endswith("x)")

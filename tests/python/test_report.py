@@ -97,7 +97,8 @@ def test_a_clear_winner_is_named(settled, is_named):
 
 
 def test_no_verdict_on_runs_too_short_to_sample():
-    result = comparison(stock=[(0.01,)], auto=[(0.02,)])
+    assert "could not be read" in comparison(stock=[(0.01,)], auto=[(0.02,)]).verdict
+    result = comparison(stock=[run(0.01, wall_seconds=0.01)], auto=[run(0.02, wall_seconds=0.02)])
     assert render(result).endswith("\n\nThe command ends too soon for its memory to be measured.")
     assert "does not pass" in limits.breaches(result, ["auto"], [limits.parse("2")])[0]
 

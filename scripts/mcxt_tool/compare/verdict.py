@@ -23,6 +23,8 @@ RATIO_TOLD_AS_TIMES = 3
 # Every allocator's start-up takes a few faults of its own, which are no cost worth a sentence.
 COST_WORTH_TELLING = 1.1
 FAULTS_WORTH_TELLING = 1000
+# A run of this length has time for its samples many times over.
+AMPLE_SECONDS = 1.0
 
 
 def verdict(contenders: Sequence[Contender], baseline: Contender) -> str:
@@ -60,6 +62,8 @@ def _outcome(subject: Contender, baseline: Contender) -> str:
     if not subject.runs or not baseline.runs:
         return "Too few runs had finished for a verdict."
     if PEAK.key not in subject.figures or PEAK.key not in baseline.figures:
+        if all(run.wall_seconds >= AMPLE_SECONDS for run in [*subject.runs, *baseline.runs]):
+            return "The command's memory could not be read from /proc."
         return "The command ends too soon for its memory to be measured."
     changes = _changes(subject, baseline, (PEAK, MEAN, SETTLED, CPU))
     return f"Against {baseline.name}, {subject.name} has {changes}."
