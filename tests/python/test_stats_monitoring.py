@@ -27,7 +27,7 @@ from mcxt_tool.stats.monitor import Status
 from mcxt_tool.stats.odometer import Odometer, Pages
 from mcxt_tool.stats.snapshot import Detail, Reader
 
-MANUAL = (ROOT / "docs/deploying.md").read_text()
+MANUAL = (ROOT / "docs/stats.md").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -253,7 +253,7 @@ def test_a_watch_outlasts_its_folder(tmp_path):
 
 
 def test_the_manual_s_sidecar(shim, heap, tmp_path):
-    (command,) = re.findall(r"^    mcxt stats (.* --prometheus .*)$", MANUAL, re.MULTILINE)
+    (command,) = re.findall(r"^    mcxt stats (.* --watch .*)$", MANUAL, re.MULTILINE)
     _, *options, _ = shlex.split(command)
     file = tmp_path / "app.prom"
     with watched(shim, heap) as subject:
