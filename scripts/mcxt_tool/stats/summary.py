@@ -2,7 +2,7 @@
 A ledger's totals without its sites, for a small share of the cost of tally.py.
 
 A heap of some GiB has a million pages, as many samples, and tens of thousands of spans.  So the
-spans are added up column by column, blocks are taken to be as resident as the shim says, and only
+spans are added up in one pass, blocks are taken to be as resident as the shim says, and only
 a bounded number of samples and of other pages are looked at.  The ledger must have its tail.
 """
 
@@ -11,15 +11,15 @@ from __future__ import annotations
 import bisect
 import math
 import mmap
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
-from operator import mul
+from itertools import accumulate
 from typing import NamedTuple
 
 from . import live_document
 from .document import Document, Kernel
-from .ledger import ADDRESS_LIMIT, SPAN, Ledger, Span, SpanKind
+from .ledger import ADDRESS_LIMIT, Ledger, Span, SpanKind
 from .tally import Residency, sample_sizes
 
 # Each gives its share to about 1.5%.
@@ -27,33 +27,20 @@ PAGES_PROBED = 1024
 POINTS_READ = 4096
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
-# The offsets of the fields of struct ledger_span.
-START, SIZE, LIVE, REQUESTED, RESIDENT, EMPTY, KIND = 0, 8, 16, 16, 20, 24, 30
+# Of a struct ledger_span: start, size, a block's live, resident and empty bytes, and the kind.
+SPAN_FIELDS = struct.Struct("<QQIII2xBx")
+
+_Range = tuple[int, int]  # a start and a size
 
 
-class _Blocks(NamedTuple):
-    live: int
+class _Spans(NamedTuple):
+    live: int  # in blocks, as the next three are
     held: int
     free: int  # in resident pages
     empty: int  # the part of that in pages with no chunk
-
-
-class _Spans:
-    """Those of one kind that are in use."""
-
-    def __init__(self, ledger: Ledger, kind: SpanKind) -> None:
-        self._table = memoryview(ledger.span_table)
-        self._wide = self._table.cast("Q")
-        only_kind = bytes(byte == kind for byte in range(256))
-        is_kind = ledger.span_table[KIND :: SPAN.size].translate(only_kind)
-        starts = self._wide[START :: SPAN.size // 8]
-        self._is_wanted = list(map(mul, is_kind, starts)) if any(is_kind) else []
-
-    def column32(self, offset: int) -> list[int]:
-        return list(compress(self._table.cast("I")[offset // 4 :: SPAN.size // 4], self._is_wanted))
-
-    def column64(self, offset: int) -> list[int]:
-        return list(compress(self._wide[offset // 8 :: SPAN.size // 8], self._is_wanted))
+    large: list[_Range]
+    requested: int  # of the large chunks
+    jemalloc: list[_Range]
 
 
 def of_ended(ledger: Ledger) -> Document:
@@ -75,38 +62,50 @@ def _with_heap(
     document: Document, ledger: Ledger, kernel: Kernel | None, resident: Residency | None
 ) -> Document:
     """The whole heap as two arenas, one of the blocks and one of the large chunks."""
-    blocks = _add_blocks(_Spans(ledger, SpanKind.BLOCK))
-    large = _Spans(ledger, SpanKind.LARGE)
-    in_large = held = min(sum(large.column64(SIZE)), ADDRESS_LIMIT)
+    spans = _add_up(ledger)
+    in_large = held = min(sum(size for _, size in spans.large), ADDRESS_LIMIT)
     if resident is not None:
-        held = _probe(large, resident)
-        document["heap"]["jemalloc_bytes"] = _probe(_Spans(ledger, SpanKind.JEMALLOC), resident)
+        held = _probe(spans.large, resident)
+        document["heap"]["jemalloc_bytes"] = _probe(spans.jemalloc, resident)
     if kernel is not None:
-        others = blocks.held + ledger.metadata_bytes + document["heap"]["jemalloc_bytes"]
+        others = spans.held + ledger.metadata_bytes + document["heap"]["jemalloc_bytes"]
         held = min(held, max(kernel.anonymous_bytes - others, 0))
-    document["arenas"] = [_arena(*blocks), _arena(in_large, held, 0, 0)]
+    document["arenas"] = [
+        _arena(spans.live, spans.held, spans.free, spans.empty),
+        _arena(in_large, held, 0, 0),
+    ]
     document["sites"] = [
-        _row(0, blocks.live, round(blocks.live * _requested_share(ledger))),
-        _row(1, in_large, min(sum(large.column64(REQUESTED)), in_large)),
+        _row(0, spans.live, round(spans.live * _requested_share(ledger))),
+        _row(1, in_large, min(spans.requested, in_large)),
     ]
     return document
 
 
-def _add_blocks(blocks: _Spans) -> _Blocks:
-    lives, helds = blocks.column32(LIVE), blocks.column32(RESIDENT)
-    free = empty = 0
-    for live, held, counted in zip(lives, helds, blocks.column32(EMPTY), strict=True):
-        if held > live:
-            room = held - live
-            free += room
-            empty += counted if live and counted < room else room
-    return _Blocks(sum(lives), sum(helds), free, empty)
+def _add_up(ledger: Ledger) -> _Spans:
+    """This loop is most of the cost, so it calls nothing for a block, and makes no Span."""
+    block = int(SpanKind.BLOCK)
+    all_live = all_held = free = empty = requested = 0
+    large, jemalloc = [], []
+    for start, size, live, held, counted, kind in SPAN_FIELDS.iter_unpack(ledger.span_table):
+        if start and kind == block:
+            all_live += live
+            all_held += held
+            if held > live:
+                room = held - live
+                free += room
+                empty += counted if live and counted < room else room
+        elif start and kind == SpanKind.LARGE:
+            large.append((start, size))
+            requested += held << 32 | live  # The two are its halves.
+        elif start and kind == SpanKind.JEMALLOC:
+            jemalloc.append((start, size))
+    return _Spans(all_live, all_held, free, empty, large, requested, jemalloc)
 
 
-def _probe(spans: _Spans, resident: Residency) -> int:
+def _probe(ranges: Sequence[_Range], resident: Residency) -> int:
     """Their resident bytes, from one page in each of many equal stretches."""
-    starts = spans.column64(START)
-    offsets = [0, *accumulate(spans.column64(SIZE))]
+    starts = [start for start, _ in ranges]
+    offsets = [0, *accumulate(size for _, size in ranges)]
     pages = min(offsets[-1], ADDRESS_LIMIT) // mmap.PAGESIZE
     probes = min(pages, PAGES_PROBED)
     found = 0
