@@ -3,15 +3,19 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
 from stats_support import COMMAND, MIB, made_ledger, parts, snapshot, stats, watched
 
 from mcxt_tool import procfs
-from mcxt_tool.stats import lease, prune
+from mcxt_tool.stats import lease, live_document, prune
 from mcxt_tool.stats.analysis import analyse
+from mcxt_tool.stats.snapshot import Detail
+from mcxt_tool.stats.sources import read_live, read_source
 
 OWN_PIDS = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
 
@@ -81,6 +85,58 @@ def test_a_file_from_before_an_exec_is_not_a_dead_process(tmp_path):
         (tmp_path / f"mcxt-7-{tag}.live").write_bytes(made_ledger())
     assert len(snapshot(tmp_path)) == 1
     assert "now has" in stats(tmp_path / "mcxt-7-ffffffff.live").stderr
+
+
+def test_an_exec_after_pruning_may_take_a_lower_tag(shim, heap):
+    with watched(shim, heap) as subject:
+        subject.take("large")
+        (current,) = subject.folder.iterdir()
+        tag = (int(current.stem[-8:], 16) + 2) % (1 << 32)
+        older = subject.folder / f"mcxt-{subject.pid}-{tag:08x}.live"
+        older.write_bytes(made_ledger())
+        os.utime(older, (0, 0))
+        assert [document["moment"] for document in snapshot(subject.folder)] == ["running"]
+        assert f"now has {current}" in stats(older).stderr
+
+
+def test_a_process_that_is_just_starting_is_not_unreadable(tmp_path):
+    with (tmp_path / "mcxt-7-00000000.live").open("wb") as file:
+        file.truncate(4096)
+        with open(file.name, "rb") as reader:
+            try:
+                lease.is_written(reader)
+            except lease.NoAnswerError as error:
+                pytest.skip(str(error))
+        assert not read_live(str(tmp_path), False, Detail.TOTALS).left_out
+    assert read_live(str(tmp_path), False, Detail.TOTALS).left_out
+
+
+def test_a_child_that_has_exited_is_not_unreadable(shim, heap):
+    with watched(shim, heap) as subject:
+        subject.take("fork")
+        _, child = procfs.with_descendants(subject.pid)
+        os.kill(child, signal.SIGKILL)
+        while procfs.address_space(child):
+            time.sleep(0.01)
+        assert not read_live(str(subject.pid), True, Detail.TOTALS).left_out
+
+
+def test_the_samples_of_the_dead_are_added_up_only_to_be_shown(beside_the_dead, monkeypatch):
+    """With hundreds of them, that would take many seconds."""
+    tallied = []
+    tally = live_document.tally_arenas
+
+    def noting(ledger, resident):
+        tallied.extend([ledger.pid] if ledger.tiles else [])
+        return tally(ledger, resident)
+
+    monkeypatch.setattr(live_document, "tally_arenas", noting)
+    with beside_the_dead() as (running, (dead,)):
+        read_source(str(running.folder), False)
+        counted = read_live(str(running.folder), False, Detail.SITES)
+        assert set(tallied) == {running.pid}
+        assert counted.dead[str(dead)]["arenas"] == []
+        assert all(document["sites"][0]["id"] for document in snapshot(running.folder))
 
 
 def test_pruning_removes_the_dead_alone(beside_the_dead):

@@ -23,7 +23,8 @@ from stats_support import COMMAND, MIB, analysis_of, parts, snapshot, stats, wat
 from mcxt_tool.errors import CommandError
 from mcxt_tool.stats import screen
 from mcxt_tool.stats.analysis import analyse
-from mcxt_tool.stats.monitor import Status
+from mcxt_tool.stats.model import Frame, SiteRow
+from mcxt_tool.stats.monitor import Status, stack_text
 from mcxt_tool.stats.odometer import Odometer, Pages
 from mcxt_tool.stats.snapshot import Detail, Reader
 
@@ -132,6 +133,33 @@ def test_a_folder_s_counters_do_not_fall_when_a_process_ends(shim, heap, tmp_pat
     assert found['mcxt_processes state="running"'] == found['mcxt_processes state="dead"'] == 1
 
 
+def test_a_process_that_is_unreadable_for_a_while_is_not_counted_twice(shim, heap, tmp_path):
+    file = tmp_path / "app.prom"
+    counts = []
+    with watched(shim, heap, MCXT_DECAY=0) as subject:
+        subject.take("transient")
+        (live,) = subject.folder.iterdir()
+        for magic in b"mcxtlive", b"damaged!", b"mcxtlive":
+            with live.open("r+b") as header:
+                header.write(magic)
+            stats(subject.folder, "--prometheus", file)
+            counts.append(series(file.read_text())["mcxt_returned_bytes_total"])
+    assert counts[0] == counts[1] == counts[2] > 0
+
+
+@pytest.mark.parametrize(
+    ("function", "shown"),
+    [
+        ("os::malloc(unsigned long, NativeCallStack const&)", "os::malloc"),
+        ("(anonymous namespace)::Pool::grow(int) const", "(anonymous namespace)::Pool::grow"),
+        ("Job::operator()(int)", "Job::operator()"),
+    ],
+)
+def test_parameters_do_not_crowd_the_callers_out_of_a_stack(function, shown):
+    frames = Frame(function, None, 0), Frame("main", None, 0)
+    assert stack_text(SiteRow("1", frames, (), 0, 0, 0, 0, 0, False, None)) == f"{shown} < main"
+
+
 def test_a_process_that_has_called_exec_counts_from_zero():
     odometer = Odometer(Pages(100, 50), {"7": Pages(30, 20)})
     document = {"pages": {"returned_bytes": 40, "refaulted_bytes": 5}}
@@ -172,6 +200,15 @@ def test_the_totals_alone_agree_with_a_full_reading(shim, heap, steps, policy):
     assert "Sites" not in text
 
 
+def test_the_totals_leave_out_pages_that_were_only_read(shim, heap):
+    """They must not be taken for the memory that is not heap, of which a JVM has plenty."""
+    with watched(shim, heap) as subject:
+        subject.take("untouched", "map")
+        found = metrics(subject.pid, "--totals")
+    assert found['mcxt_part_bytes part="live"'] < MIB
+    assert found['mcxt_part_bytes part="anonymous"'] >= 15 * MIB
+
+
 def test_the_totals_of_an_older_file_come_from_its_samples():
     old = ROOT / "tests/formats/v1.live"
     assert stats(old, "--totals").stdout.split("\n\n")[1] == stats(old).stdout.split("\n\n")[1]
@@ -199,10 +236,12 @@ def test_damage_to_the_totals_gives_a_result_or_a_message(shim, heap, tmp_path):
 def test_rates_are_by_the_second(shim, heap, capsys):
     with watched(shim, heap) as subject:
         subject.take("large")
-        before = Status(10, analysis_of(subject.pid), None, Odometer(), 0, [])
+        before = Status("it", 10, analysis_of(subject.pid), None, Odometer(), 0, [])
         subject.take("large")
-        after = Status(14, analysis_of(subject.pid), None, Odometer(Pages(8 * MIB, MIB)), 0, [])
-    screen.show(after, before, "it", None)
+        after = Status(
+            "it", 14, analysis_of(subject.pid), None, Odometer(Pages(8 * MIB, MIB)), 0, []
+        )
+    screen.show(after, before, None)
     text = capsys.readouterr().out
     assert re.search(r"live bytes +~24.0 MiB +\+3.0 MiB", text)
     assert re.search(r"returned to the kernel +~8.0 MiB +\+2.0 MiB", text)
@@ -222,24 +261,51 @@ def test_a_watch_follows_a_process_to_its_end(shim, heap):
     assert "\x1b" not in rest
 
 
-def test_on_a_terminal_each_reading_replaces_the_last_and_fits(shim, heap):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 8, 40, 0, 0))
+def test_the_last_metrics_of_a_process_say_that_it_has_ended(shim, heap, tmp_path):
+    file = tmp_path / "app.prom"
     with watched(shim, heap) as subject:
         subject.take("pin")
-        arguments = subject.folder, "--watch", "--interval", 0.1
-        with watching(*arguments, stdout=theirs, env={"TERM": "xterm"}) as watcher:
+        with watching(subject.pid, "--watch", "--interval", 0.1, "--prometheus", file) as watcher:
+            wait_until(file.exists)
+            subject.finish()
+            assert watcher.wait(60) == 0
+    assert 'mcxt_processes{source="heap",state="running"} 0' in file.read_text()
+    assert "mcxt_part_bytes" not in file.read_text()
+
+
+def resize(terminal, rows, columns):
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+
+def next_screen(terminal):
+    text = ""
+    while not text.endswith(screen.ERASE_BELOW):
+        text += os.read(terminal, 1).decode()
+    return re.sub(r"\x1b\[[?\d]*\w", "", text.split(screen.HOME)[1]).splitlines()
+
+
+def test_on_a_terminal_a_reading_fits_and_is_drawn_again_at_a_resize(shim, heap):
+    ours, theirs = pty.openpty()
+    resize(ours, 8, 40)
+    with watched(shim, heap) as subject:
+        subject.take("pin")
+        arguments = subject.folder, "--watch", "--interval", 3600
+        stale = {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+        with watching(*arguments, stdout=theirs, env=stale) as watcher:
             os.close(theirs)
-            text = ""
-            while text.count(screen.HOME) < 3:
-                text += os.read(ours, 4096).decode()
+            small = next_screen(ours)
+            resize(ours, 40, 100)
+            watcher.send_signal(signal.SIGWINCH)
+            large = next_screen(ours)
             watcher.send_signal(signal.SIGINT)
             assert watcher.wait(60) == 130
     os.close(ours)
-    lines = re.sub(r"\x1b\[[?\d]*\w", "", text.split(screen.HOME)[2]).splitlines()
-    assert len(lines) == 7
-    assert max(map(len, lines)) == 40
-    assert "heap, pid" in lines[0]
+    assert len(small) == 7
+    assert max(map(len, small)) == 40
+    assert "heap, pid" in small[0]
+    assert re.fullmatch(r"  RSS, by the k +\d+\.\d MiB", small[2])
+    assert small[-1] == f"and {len(large) - 6} more lines"
+    assert any("leave_survivors < main" in line for line in large)
 
 
 def test_a_watch_outlasts_its_folder(tmp_path):

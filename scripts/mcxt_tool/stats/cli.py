@@ -3,40 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import json
-import os
-import sys
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
-from .. import console, files
-from ..errors import CommandError, ExitStatus
-from . import screen, text
-from .analysis import analyse
-from .dead import describe_dead
-from .folded import as_folded
-from .follow import follow
-from .model import Analysis, Weight
-from .monitor import Monitor, Status
-from .pprof import as_pprof
-from .prometheus import MOST_SITES, as_prometheus, odometer_in
+from ..errors import ExitStatus
+from .follow import DEFAULT_INTERVAL, monitor_source
+from .model import Weight
+from .once import report_once
+from .outputs import STDOUT
 from .prune import prune
-from .snapshot import Detail
-from .sources import Reading, is_pid, read_source
+from .usage import check_usage
 
-STDOUT = "-"
-EXPORTS = ("html", "pprof", "folded")
 DEFAULT_TOP = 5
-DEFAULT_INTERVAL = 2
 LEAST_INTERVAL, LONGEST_INTERVAL = 0.1, 86400
-
-CONFLICTS = {
-    "prune": ("watch", "prometheus", "totals", "diff", "by", "json", *EXPORTS),
-    "watch": ("diff", "by", "json", *EXPORTS),
-    "prometheus": ("diff", "by", "json", *EXPORTS),
-    "totals": ("by", "json", *EXPORTS),
-}
 
 EPILOG = """\
 examples:
@@ -152,176 +130,11 @@ def _interval(word: str) -> float:
 def stats(options: argparse.Namespace) -> int:
     if options.source is None and options.json not in (None, STDOUT):
         options.source, options.json = options.json, STDOUT  # as in: mcxt stats --json PID
-    _check_inputs(options)
-    _check_company(options)
-    _check_outputs(options)
+    check_usage(options)
     if options.prune:
         return prune(options.source)
     if options.watch or options.prometheus is not None:
-        _monitor(options)
+        monitor_source(options)
     else:
-        _describe(options)
+        report_once(options)
     return ExitStatus.OK
-
-
-def _outputs(options: argparse.Namespace) -> dict[str, str]:
-    paths = {name: getattr(options, name) for name in ("json", "prometheus", *EXPORTS)}
-    return {name: path for name, path in paths.items() if path is not None}
-
-
-def _check_inputs(options: argparse.Namespace) -> None:
-    if options.source is None:
-        raise CommandError("give a file or a process ID, as in: mcxt stats heap.json")
-    is_process = is_pid(options.source)
-    if options.children and not is_process:
-        raise CommandError("--children needs a process ID: for several files, give their folder")
-    is_folder = not is_process and os.path.isdir(options.source)
-    if options.prune and not is_folder:
-        raise CommandError(f"--prune needs a folder, which {options.source} is not")
-    for name in ("watch", "prometheus"):
-        if _is_given(options, name) and not (is_process or is_folder):
-            raise CommandError(
-                f"--{name} needs a process ID or a folder, and {options.source} is neither"
-            )
-    for folder in options.debug_dir:
-        if not os.path.isdir(folder):
-            raise CommandError(f"--debug-dir: {folder} is not a folder")
-
-
-def _is_given(options: argparse.Namespace, name: str) -> bool:
-    return getattr(options, name) not in (None, False)
-
-
-def _check_company(options: argparse.Namespace) -> None:
-    for name, others in CONFLICTS.items():
-        for other in others:
-            if _is_given(options, name) and _is_given(options, other):
-                raise CommandError(f"--{name} does not go with --{other}")
-    if options.interval is not None and not options.watch:
-        raise CommandError("--interval needs --watch")
-    if options.watch and options.prometheus == STDOUT:
-        raise CommandError("--watch rewrites the metrics at each reading: give --prometheus a file")
-    if options.prometheus is not None and not 0 < options.top <= MOST_SITES:
-        raise CommandError(
-            f"--prometheus takes a --top of 1 to {MOST_SITES}, since each site is a series. "
-            "--totals leaves them all out"
-        )
-
-
-def _check_outputs(options: argparse.Namespace) -> None:
-    outputs = _outputs(options)
-    if options.diff is not None and (outputs.keys() & EXPORTS or options.json == STDOUT):
-        raise CommandError(
-            "--diff prints text, and goes with no output but --json FILE. "
-            "pprof compares two profiles with -diff_base"
-        )
-    taken = {os.path.realpath(path): "the input" for path in (options.source, options.diff) if path}
-    for name, path in outputs.items():
-        place = path if path == STDOUT else os.path.realpath(path)
-        if place in taken:
-            shown = "stdout" if path == STDOUT else path
-            raise CommandError(f"--{name} cannot write to {shown}, which is {taken[place]}")
-        taken[place] = f"taken by --{name}"
-        if path != STDOUT:
-            files.check_writable(path)
-    if options.pprof == STDOUT and sys.stdout.isatty():
-        raise CommandError("a pprof profile is not text: give --pprof a file")
-
-
-def _monitor(options: argparse.Namespace) -> None:
-    monitor = Monitor(options.source, options.children, not options.totals, options.debug_dir)
-    if options.prometheus not in (None, STDOUT):
-        monitor.odometer = odometer_in(options.prometheus)
-
-    def show(status: Status, before: Status | None) -> None:
-        if options.prometheus is None:
-            screen.show(status, before, options.source, options.top or None)
-            return
-        _write(options.prometheus, as_prometheus(status, options.source, options.top))
-        for reason in status.left_out:
-            if before is None or reason not in before.left_out:
-                console.say(f"left out: {reason}")
-
-    if options.watch:
-        follow(monitor, options.interval or DEFAULT_INTERVAL, show)
-    else:
-        show(monitor.read_once(), None)
-    console.progress("")
-
-
-def _describe(options: argparse.Namespace) -> None:
-    detail = Detail.TOTALS if options.totals else Detail.SITES
-    older = None if options.diff is None else read_source(options.diff, options.children, detail)
-    console.progress(f"reading {options.source}")
-    reading = read_source(options.source, options.children, detail)
-    if options.json is not None:
-        documents = list(reading.documents.values())
-        # The shape depends on the command line, never on how many processes there happen to be.
-        is_list = options.children or os.path.isdir(options.source) or len(documents) > 1
-        content = json.dumps(documents if is_list else documents[0], indent=2)
-        _write(options.json, f"{content}\n".encode())
-    if list(_outputs(options).items()) != [("json", STDOUT)]:
-        _report(options, reading, older)
-
-
-def _report(options: argparse.Namespace, reading: Reading, older: Reading | None) -> None:
-    dead = describe_dead(reading.dead, options.top or None) if _has_dead_apart(reading) else ""
-    if dead and not (reading.counted or older or _outputs(options).keys() & EXPORTS):
-        console.progress("")
-        sys.stdout.write(f"No process is running.\n\n{dead}")
-        return
-    console.progress("looking up names")
-    analysis = _analyse(options, reading, options.source)
-    before = None if older is None else _analyse(options, older, options.diff)
-    console.progress("")
-    weights = [Weight(options.by)] if options.by else list(Weight)
-    _export(options, analysis, weights[0])
-    if STDOUT not in _outputs(options).values():
-        words = _text(analysis, before, [] if options.totals else weights, options.top or None)
-        sys.stdout.write(f"{words}\n{dead}" if dead else words)
-    elif dead:
-        console.say(f"left out as dead: {', '.join(reading.dead)}")
-    sys.stdout.flush()
-    for hint in dict.fromkeys((*analysis.hints, *(before.hints if before else ()))):
-        console.say(hint)
-
-
-def _has_dead_apart(reading: Reading) -> bool:
-    """A dead process that is all there is to see is shown in full."""
-    return bool(reading.dead) and len(reading.documents) > 1
-
-
-def _analyse(options: argparse.Namespace, reading: Reading, source: str) -> Analysis:
-    documents = reading.counted if _has_dead_apart(reading) else reading.documents
-    if not documents:
-        raise CommandError(f"every process in {source} is dead: give the live file of one")
-    analysis = analyse(list(documents.values()), options.debug_dir)
-    return replace(analysis, sites=(), empty_sites=()) if options.totals else analysis
-
-
-def _text(
-    analysis: Analysis, before: Analysis | None, weights: Sequence[Weight], top: int | None
-) -> str:
-    if before is None:
-        return text.describe(analysis, weights, top)
-    return text.describe_change(before, analysis, weights, top)
-
-
-def _export(options: argparse.Namespace, analysis: Analysis, weight: Weight) -> None:
-    if options.pprof is not None:
-        _write(options.pprof, as_pprof(analysis, weight))
-    if options.folded is not None:
-        _write(options.folded, as_folded(analysis, weight))
-    if options.html is not None:
-        from ..pictures import page  # The text commands must not depend on what it imports.
-
-        page.write_stats(analysis, "/dev/stdout" if options.html == STDOUT else options.html)
-
-
-def _write(path: str, content: bytes) -> None:
-    if path == STDOUT:
-        console.progress("")
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    else:
-        files.write_whole(path, content)

@@ -189,7 +189,7 @@ class Ledger:
         )
 
 
-def read_ledger(file: BinaryIO, name: str) -> Ledger:
+def read_ledger(file: BinaryIO, name: str, with_records: bool = True) -> Ledger:
     file.seek(0)
     header = file.read(HEADER.size)
     if not header.startswith(MAGIC):
@@ -216,7 +216,7 @@ def read_ledger(file: BinaryIO, name: str) -> Ledger:
         if first >= HEADER.size + HEADER_TAIL.size:
             ledger.tail = HeaderTail._make(HEADER_TAIL.unpack(file.read(HEADER_TAIL.size)))
         file.seek(first)
-        while offset < used:
+        while with_records and offset < used:
             offset += _read_record(ledger, file, offset, used - offset)
     except (struct.error, ValueError, IndexError):
         raise CommandError(f"{name} is damaged: the record at byte {offset} is bad") from None

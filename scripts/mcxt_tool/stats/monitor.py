@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,19 @@ from .analysis import analyse
 from .model import Analysis, SiteRow
 from .odometer import Odometer
 from .snapshot import Detail
-from .sources import Reading, read_live
+from .sources import Reading, is_pid, read_live
 
 # Sites take far longer to read than totals, so they are read again only after this many times as
 # long as they last took.
 SITES_REST_FACTOR = 20
 NAME_CHARACTERS = 60
+# From a C++ function's parameters on.  Other brackets can come before them.
+PARAMETERS = re.compile(r"(?<!operator)(?<!\{lambda)\((?!anonymous namespace\)).*")
 
 
 @dataclass(frozen=True)
 class Status:
+    source: str  # the folder's path, or the process's program
     time: float  # on the monotonic clock
     analysis: Analysis  # of the running processes, and with only the sites that pin
     sites_time: float | None  # None where sites are not wanted
@@ -36,6 +40,7 @@ class Monitor:
     ) -> None:
         self.source = source
         self.odometer = Odometer()
+        self._source_name = os.path.abspath(source)
         self._with_children = with_children
         self._with_sites = with_sites
         self._debug_dirs = debug_dirs
@@ -52,9 +57,12 @@ class Monitor:
             self._read(with_sites=True)
         return self._status(*self._read(with_sites=False))
 
+    def after_the_end(self) -> Status:
+        return self._status(Reading(), analyse([]))
+
     def _read(self, with_sites: bool) -> tuple[Reading, Analysis]:
         started = time.monotonic()
-        detail = Detail.SITES_IF_RUNNING if with_sites else Detail.TOTALS
+        detail = Detail.SITES if with_sites else Detail.TOTALS
         reading = read_live(self.source, self._with_children, detail)
         analysis = analyse(list(reading.counted.values()), self._debug_dirs)
         if with_sites:
@@ -66,18 +74,22 @@ class Monitor:
     def _status(self, reading: Reading, analysis: Analysis) -> Status:
         # The same folder may be given by another path next time.
         running = {os.path.basename(name): each for name, each in reading.counted.items()}
-        self.odometer = self.odometer.advanced(running)
+        unread = list(map(os.path.basename, reading.left_out))
+        self.odometer = self.odometer.advanced(running, unread)
+        if is_pid(self.source) and analysis.processes:
+            self._source_name = analysis.processes[0].program
         return Status(
+            self._source_name,
             time.monotonic(),
             replace(analysis, sites=self._sites if running else ()),
             self._sites_time,
             self.odometer,
             len(reading.dead),
-            reading.left_out,
+            list(reading.left_out.values()),
         )
 
 
 def stack_text(site: SiteRow) -> str:
     """A site in one line.  Its innermost function alone is often a wrapper that all sites have."""
     names = [frame.name for frame in site.frames if not frame.is_inlined] or [site.name]
-    return " < ".join(printable(name)[:NAME_CHARACTERS] for name in names)
+    return " < ".join(printable(PARAMETERS.sub("", name))[:NAME_CHARACTERS] for name in names)

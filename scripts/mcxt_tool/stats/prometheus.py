@@ -7,7 +7,6 @@ No label has a process ID, so the number of series does not grow as processes co
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -15,7 +14,6 @@ from .. import files
 from ..console import printable
 from .monitor import Status, stack_text
 from .odometer import Odometer, Pages
-from .sources import is_pid
 
 MOST_SITES = 50
 # Prometheus skips this comment.  The next run reads it, to carry the counters on.
@@ -36,9 +34,9 @@ HELP = {
 Sample = tuple[str, Mapping[str, str], int]
 
 
-def as_prometheus(status: Status, source: str, top: int) -> bytes:
+def as_prometheus(status: Status, top: int) -> bytes:
     samples = list(_samples(status, top))
-    common = {"source": _source_label(status, source)}
+    common = {"source": status.source}
     lines = []
     for metric, words in HELP.items():
         series = [
@@ -66,10 +64,6 @@ def odometer_in(path: str) -> Odometer:
 
 def _pages(numbers: list[object]) -> Pages:
     return Pages(*(int(str(number)) for number in numbers))
-
-
-def _source_label(status: Status, source: str) -> str:
-    return status.analysis.processes[0].program if is_pid(source) else os.path.abspath(source)
 
 
 def _samples(status: Status, top: int) -> Iterator[Sample]:

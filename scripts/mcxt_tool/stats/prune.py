@@ -9,9 +9,9 @@ from typing import BinaryIO
 from .. import console
 from ..errors import CommandError, ExitStatus
 from . import lease
+from .folder import files_in
 from .ledger import MAGIC
 from .snapshot import without_waiting
-from .sources import live_files
 
 # A file without a header may be one that a process is just making.
 BLANK_FILE_SECONDS = 60
@@ -19,7 +19,7 @@ BLANK_FILE_SECONDS = 60
 
 def prune(folder: str) -> ExitStatus:
     status = ExitStatus.OK
-    for path in live_files(folder):
+    for path in files_in(folder):
         try:
             if _remove_if_dead(path):
                 print(f"removed {console.printable(path)}")

@@ -1,4 +1,4 @@
-"""How much of a running process is resident.  `totals` are the sizes in its smaps_rollup."""
+"""How much of a running process is resident.  `totals` are named as in smaps_rollup."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
+from .. import procfs
 from .document import Kernel
 from .ledger import Span
 from .tally import Residency
@@ -16,6 +18,8 @@ PAGEMAP_ENTRY = 8
 PAGEMAP_PRESENT = 0x80
 PAGEMAP_EXCLUSIVE = 0x01
 PAGES_AT_ONCE = 1 << 16
+ABSENT = bytes(flags for flags in range(256) if not flags & PAGEMAP_PRESENT)
+NOT_EXCLUSIVE = bytes(flags for flags in range(256) if not flags & PAGEMAP_EXCLUSIVE)
 
 
 def kernel_figures(totals: dict[str, int]) -> Kernel | None:
@@ -27,15 +31,23 @@ def kernel_figures(totals: dict[str, int]) -> Kernel | None:
 @contextmanager
 def residency(pid: int, totals: dict[str, int]) -> Iterator[Residency | None]:
     """Gives a way to count a span's resident bytes, or None if pagemap is closed to us."""
-    # A page that was only ever read is the kernel's zero page: present, but not in RSS.  It is
-    # not exclusive, which tells it from the rest unless the process shares pages since a fork.
-    # The report at exit has the same rule, in preload/modes/report/kernel.c.
-    shares_nothing = totals.get("Pss_Anon", -1) >= totals.get("Anonymous", 0)
-    wanted = PAGEMAP_PRESENT | (PAGEMAP_EXCLUSIVE if shares_nothing else 0)
-    others = bytes(flags for flags in range(256) if flags & wanted != wanted)
+
+    @cache
+    def shares_nothing() -> bool:
+        # For smaps_rollup the kernel visits every page, so we ask only if a page is in doubt.
+        sizes = totals if "Pss" in totals else procfs.sizes(pid, "smaps_rollup")
+        return sizes.get("Pss_Anon", -1) >= sizes.get("Anonymous", 0)
+
+    def count(flags: bytes) -> int:
+        # A page that was only ever read is the kernel's zero page: present, but not in RSS.  It is
+        # not exclusive, which tells it from the rest unless the process shares pages since a fork.
+        # The report at exit has the same rule, in preload/modes/report/kernel.c.
+        present = flags.translate(None, ABSENT)
+        exclusive = present.translate(None, NOT_EXCLUSIVE)
+        return len(exclusive if exclusive == present or shares_nothing() else present)
 
     def resident(span: Span) -> int:
-        pages = sum(len(flags.translate(None, others)) for flags in _page_flags(pagemap, span))
+        pages = sum(map(count, _page_flags(pagemap, span)))
         return max(pages * mmap.PAGESIZE - outside(span), 0)
 
     def outside(span: Span) -> int:
@@ -45,7 +57,7 @@ def residency(pid: int, totals: dict[str, int]) -> Iterator[Residency | None]:
         return sum(size for address, size in ends if size and is_resident(address))
 
     def is_resident(address: int) -> bool:
-        return bool(_flags(pagemap, address // mmap.PAGESIZE, 1).translate(None, others))
+        return bool(count(_flags(pagemap, address // mmap.PAGESIZE, 1)))
 
     try:
         pagemap = os.open(f"/proc/{pid}/pagemap", os.O_RDONLY)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ..console import printable
 from .model import Analysis
@@ -18,57 +18,77 @@ HOME, ERASE_LINE, ERASE_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 # A line of wide characters can be too long for the terminal, however it was cut.
 NO_WRAP, WRAP = "\x1b[?7l", "\x1b[?7h"
 
+LABEL_COLUMNS = 32
+FIGURE_COLUMNS = 25
+DEFAULT_SIZE = os.terminal_size((80, 24))
 
-def show(status: Status, before: Status | None, source: str, top: int | None) -> None:
-    lines = [printable(line.rstrip()) for line in _lines(status, before, source, top)]
-    if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-        columns, rows = shutil.get_terminal_size()
-        # One more line would scroll the first away.
-        text = "".join(f"{ERASE_LINE}{line[:columns]}\n" for line in lines[: max(rows - 1, 1)])
+Row = tuple[str, str, str]  # a label, a figure and its rate
+
+
+def is_in_place() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def show(status: Status, before: Status | None, top: int | None) -> None:
+    if is_in_place():
+        columns, rows = _terminal_size()
+        # A figure that is cut short would mislead, so a narrow terminal gets shorter labels.
+        lines = list(_lines(status, before, top, min(columns - FIGURE_COLUMNS, LABEL_COLUMNS)))
+        if len(lines) >= rows:  # The last row is the cursor's, or the first would scroll away.
+            lines[max(rows - 2, 0) :] = [f"and {len(lines) - max(rows - 2, 0)} more lines"]
+        text = "".join(f"{ERASE_LINE}{line[:columns]}\n" for line in lines)
         sys.stdout.write(f"{HOME}{NO_WRAP}{text}{WRAP}{ERASE_BELOW}")
     else:
-        sys.stdout.write("\n".join(lines) + "\n\n")
+        sys.stdout.write("\n".join(_lines(status, before, top, LABEL_COLUMNS)) + "\n\n")
     sys.stdout.flush()
 
 
-def _lines(status: Status, before: Status | None, source: str, top: int | None) -> Iterator[str]:
-    yield f"{time.strftime('%H:%M:%S')}  {_subject(status, source)}"
+def _terminal_size() -> os.terminal_size:
+    """Not shutil's, which prefers COLUMNS and LINES, and so would miss a resize."""
+    with suppress(OSError):
+        if all(size := os.get_terminal_size(sys.stdout.fileno())):
+            return size
+    return DEFAULT_SIZE
+
+
+def _lines(status: Status, before: Status | None, top: int | None, width: int) -> Iterator[str]:
+    yield f"{time.strftime('%H:%M:%S')}  {printable(_subject(status))}"
     if status.analysis.processes:
-        yield f"  {'':<30}{'now':>12}{'a second':>13}"
-        yield from _parts(status, before)
-        yield from _counters(status, before)
+        width = max(width, 0)
+        rows = [("", "now", "a second"), *_parts(status, before), *_counters(status, before)]
+        for label, now, rate in rows:
+            yield f"{'  ' + label:<{width}.{width}}{now:>12}{rate:>13}".rstrip()
         yield from _sites(status, top)
     for reason in status.left_out:
-        yield f"left out: {reason}"
+        yield f"left out: {printable(reason)}"
 
 
-def _subject(status: Status, source: str) -> str:
+def _subject(status: Status) -> str:
     processes = status.analysis.processes
     if len(processes) == 1:
         subject = f"{processes[0].program}, pid {processes[0].pid}, policy {processes[0].policy}"
     else:
-        subject = f"{source}: {len(processes) or 'no'} running processes"
+        subject = f"{status.source}: {len(processes) or 'no'} running processes"
     return f"{subject}; {status.dead} dead, not counted" if status.dead else subject
 
 
-def _parts(status: Status, before: Status | None) -> Iterator[str]:
+def _parts(status: Status, before: Status | None) -> Iterator[Row]:
     earlier = {} if before is None else _sizes(before.analysis)
     estimates = {part.label for part in status.analysis.parts if part.is_estimate}
     for label, size in _sizes(status.analysis).items():
         rate = ""
         if before is not None and label in earlier:
             rate = change_text(round((size - earlier[label]) / (status.time - before.time)))
-        yield _row(label, size_text(size, label in estimates), rate)
+        yield label, size_text(size, label in estimates), rate
 
 
 def _sizes(analysis: Analysis) -> dict[str, int]:
-    sizes = {part.label: part.size for part in analysis.parts}
-    if analysis.kernel_bytes is not None:
-        sizes[kernel_label(analysis)] = analysis.kernel_bytes
-    return sizes
+    """The whole comes first, since a short terminal loses the last rows."""
+    whole = {} if analysis.kernel_bytes is None else {kernel_label(analysis): analysis.kernel_bytes}
+    return whole | {part.label: part.size for part in analysis.parts}
 
 
-def _counters(status: Status, before: Status | None) -> Iterator[str]:
+def _counters(status: Status, before: Status | None) -> Iterator[Row]:
     if status.analysis.totals is None:
         return
     for index, label in enumerate(("pages returned to the kernel", "pages faulted in again")):
@@ -76,12 +96,8 @@ def _counters(status: Status, before: Status | None) -> Iterator[str]:
         if before is not None:
             gain = total - before.odometer.total[index]
             rate = change_text(round(gain / (status.time - before.time)))
-        yield _row(label, size_text(total, is_estimate=True), rate)
-    yield _row("threads with a cache", f"{status.analysis.totals.threads:,}", "")
-
-
-def _row(label: str, now: str, rate: str) -> str:
-    return f"  {label:<30}{now:>12}{rate:>13}"
+        yield label, size_text(total, is_estimate=True), rate
+    yield "threads with a cache", f"{status.analysis.totals.threads:,}", ""
 
 
 def _sites(status: Status, top: int | None) -> Iterator[str]:

@@ -16,23 +16,28 @@ from .. import procfs
 from ..errors import CommandError
 from . import lease, live_document, summary
 from .document import Document
+from .folder import LIVE_NAME
 from .ledger import Ledger, read_ledger
 from .residency import kernel_figures, residency
-
-LIVE_NAME = "mcxt-*.live"
 
 
 class Detail(Enum):
     SITES = auto()
-    SITES_IF_RUNNING = auto()
     TOTALS = auto()
+    HEADER = auto()  # for a dead process that is only to be counted
 
 
 class Reader:
     """For one look at some processes or files: it remembers which processes there were."""
 
-    def __init__(self, detail: Detail = Detail.SITES, is_one_of_several: bool = False) -> None:
+    def __init__(
+        self,
+        detail: Detail = Detail.SITES,
+        dead_detail: Detail | None = None,
+        is_one_of_several: bool = False,
+    ) -> None:
         self._detail = detail
+        self._dead_detail = dead_detail or detail
         self._is_one_of_several = is_one_of_several
 
     def of_process(self, pid: int) -> Document | None:
@@ -46,17 +51,19 @@ class Reader:
         return None
 
     def of_file(self, file: BinaryIO, name: str) -> Document:
-        ledger = read_ledger(file, name)
         is_written = _is_written(file)
+        ledger = read_ledger(file, name, with_records=False)
         pid = None if is_written is False else self._writer(os.fstat(file.fileno()), ledger.pid)
+        if pid is not None or is_written or self._dead_detail is not Detail.HEADER:
+            ledger = read_ledger(file, name)
         if pid is not None:
             with suppress(ProcessLookupError):
                 return self._of_running(ledger, pid)
         elif is_written:  # by a process that we cannot see
             return self._of_unseen(ledger)
-        if self._detail is Detail.SITES or ledger.tail is None:
-            return live_document.of_ended(ledger)
-        return summary.of_ended(ledger)
+        if self._dead_detail is Detail.TOTALS and ledger.tail is not None:
+            return summary.of_ended(ledger)
+        return live_document.of_ended(ledger)
 
     def _is_brief(self, ledger: Ledger) -> bool:
         """An older file's blocks do not say what is live, so it needs all its samples."""
@@ -110,6 +117,11 @@ def may_be_running(path: str) -> bool:
     with suppress(OSError), open(path, "rb", opener=without_waiting) as file:
         return _is_written(file) is not False
     return False
+
+
+def is_being_made(file: BinaryIO) -> bool:
+    """Of a live file that has no header yet."""
+    return bool(_is_written(file))
 
 
 def without_waiting(path: str, flags: int) -> int:

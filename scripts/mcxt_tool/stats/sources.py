@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from .. import console, procfs
 from ..errors import CommandError
 from ..json_file import parse_json
+from . import folder
 from .document import FORMAT, VERSION, Document, parse_report
 from .ledger import MAGIC
-from .snapshot import LIVE_NAME, Detail, Reader, may_be_running
+from .snapshot import Detail, Reader, is_being_made, may_be_running
 
 TEXT_REPORT = b"mcxt report:"
 REPORT_LIMIT = 1 << 30
-TAGGED_PATH = re.compile(r"(.*mcxt-\d+-)([0-9a-f]{8})\.live", re.DOTALL)
+
+
+class _NotBegunError(CommandError):
+    """A process has made its live file, and is about to fill it."""
 
 
 @dataclass
 class Reading:
     documents: dict[str, Document] = field(default_factory=dict)  # by process ID, or by path
-    left_out: list[str] = field(default_factory=list)  # for each that could not be read, why
+    left_out: dict[str, str] = field(default_factory=dict)  # why, for each that cannot be read
 
     @property
     def counted(self) -> dict[str, Document]:
@@ -35,23 +37,29 @@ class Reading:
     def dead(self) -> dict[str, Document]:
         return {name: each for name, each in self.documents.items() if each["moment"] == "ended"}
 
+    @property
+    def has_dead_apart(self) -> bool:
+        """A dead process that is all there is to see is shown in full."""
+        return bool(self.dead) and len(self.documents) > 1
+
 
 def is_pid(source: str) -> bool:
     return source.isascii() and source.isdecimal()
 
 
-def read_source(source: str, with_children: bool, detail: Detail = Detail.SITES) -> Reading:
+def read_source(
+    source: str, with_children: bool, detail: Detail = Detail.SITES, dead_in_full: bool = False
+) -> Reading:
     """Gives at least one document, and says on stderr what it left out."""
     if is_pid(source):
         reading = read_live(source, with_children, detail)
     elif os.path.isdir(source):
-        # Reports beside live files are most likely snapshots of them, which would count twice.
-        reading = _read_files(_current_live_files(source) or _files_in(source, "*.json"), detail)
+        reading = _read_folder(source, detail, dead_in_full)
     else:
         reading = Reading(_read_path(source, Reader(detail)))
-        if successor := _successor(source):
+        if successor := folder.successor_of(source):
             console.say(f"this is the heap from before an exec: the process now has {successor}")
-    for reason in reading.left_out:
+    for reason in reading.left_out.values():
         console.say(f"left out: {reason}")
     if not reading.documents:
         raise CommandError(f"{source} holds no live file or JSON report that can be read")
@@ -59,18 +67,25 @@ def read_source(source: str, with_children: bool, detail: Detail = Detail.SITES)
 
 
 def read_live(source: str, with_children: bool, detail: Detail) -> Reading:
-    """A process, or the live files of a folder, which may have none."""
+    """A process, or the live files of a folder, which may have none.  The dead have no heaps."""
     if not is_pid(source):
         # systemd removes a RuntimeDirectory= while its service is stopped, which a watch outlasts.
-        return _read_files(_current_live_files(source) if os.path.exists(source) else [], detail)
+        paths = folder.current_live_files(source) if os.path.exists(source) else []
+        return _read_files(paths, detail, Detail.HEADER)
     pid = _process(source)
     if with_children:
         return _read_family(pid, detail)
     return Reading({str(pid): _read_process(pid, Reader(detail))})
 
 
-def live_files(folder: str) -> list[str]:
-    return _files_in(folder, LIVE_NAME)
+def _read_folder(source: str, detail: Detail, dead_in_full: bool) -> Reading:
+    # Reports beside live files are most likely snapshots of them, which would count twice.
+    paths = folder.current_live_files(source) or folder.files_in(source, "*.json")
+    # A server can leave hundreds of dead files, and a list of those needs only their sizes.
+    reading = _read_files(paths, detail, detail if dead_in_full else Detail.TOTALS)
+    if reading.dead and not reading.has_dead_apart:
+        return _read_files(paths, detail, detail)
+    return reading
 
 
 def _process(source: str) -> int:
@@ -105,53 +120,35 @@ def _read_process(pid: int, reader: Reader) -> Document:
 def _read_family(root: int, detail: Detail) -> Reading:
     pids = procfs.with_descendants(root)
     reader = Reader(detail, is_one_of_several=len(pids) > 1)
-    documents, failures = {}, []
+    documents, failures = {}, {}
     for pid in pids:
         console.progress(f"reading process {pid}")
         try:
             documents[str(pid)] = _read_process(pid, reader)
         except CommandError as error:
-            failures.append(error)
+            # A child that has exited meanwhile holds no memory, so nothing is missing.
+            if pid == root or procfs.address_space(pid):
+                failures[str(pid)] = error
     if not documents:
         # Below a wrapper, the process that the shim serves is the one to hear about.
-        raise min(failures, key=lambda failure: failure.status)
-    return Reading(documents, list(map(str, failures)))
+        raise min(failures.values(), key=lambda failure: failure.status)
+    return Reading(documents, {name: str(error) for name, error in failures.items()})
 
 
-def _files_in(folder: str, pattern: str) -> list[str]:
-    try:
-        names = sorted(os.listdir(folder))
-    except OSError as error:
-        raise CommandError(f"cannot read {folder}: {error.strerror}") from error
-    paths = (os.path.join(folder, name) for name in names if fnmatchcase(name, pattern))
-    return list(filter(os.path.isfile, paths))
-
-
-def _current_live_files(folder: str) -> list[str]:
-    return [path for path in live_files(folder) if _successor(path) is None]
-
-
-def _successor(path: str) -> str | None:
-    """A process that cannot remove its file after an exec makes another, with the next tag."""
-    found = TAGGED_PATH.fullmatch(path)
-    if found is None:
-        return None
-    successor = f"{found[1]}{(int(found[2], 16) + 1) % (1 << 32):08x}.live"
-    return successor if os.path.isfile(successor) else None
-
-
-def _read_files(paths: list[str], detail: Detail) -> Reading:
-    reader = Reader(detail, is_one_of_several=sum(map(may_be_running, paths)) > 1)
+def _read_files(paths: list[str], detail: Detail, dead_detail: Detail) -> Reading:
+    reader = Reader(detail, dead_detail, is_one_of_several=sum(map(may_be_running, paths)) > 1)
     reading = Reading()
     for path in paths:
         try:
             reading.documents.update(_read_path(path, reader))
+        except _NotBegunError:
+            pass
         except CommandError as error:
-            if os.path.exists(path):
-                reading.left_out.append(str(error))
+            reading.left_out[path] = str(error)
         # A process that has just exited, and removed its file, is neither unreadable nor dead.
         if not os.path.exists(path):
             reading.documents.pop(path, None)
+            reading.left_out.pop(path, None)
     return reading
 
 
@@ -173,6 +170,8 @@ def _read_file(path: str, reader: Reader) -> list[Document]:
                 raise CommandError(f"{path} is a pipe: give the live file itself")
             return [reader.of_file(file, path)]
         if not content.strip(b"\0") and path.endswith(".live"):
+            if is_being_made(file):
+                raise _NotBegunError(f"{path} is empty: its process is only just starting")
             raise CommandError(f"{path} is empty: its process ended before it wrote anything")
         content += file.read(REPORT_LIMIT)
     if content.startswith(TEXT_REPORT):

@@ -90,7 +90,7 @@ def _breakdown(analysis: Analysis) -> Iterator[str]:
 def _breakdown_change(old: Analysis, new: Analysis) -> Iterator[str]:
     yield styled(f"  {'':<30}{'before':>12}{'after':>12}{'change':>13}", Style.BOLD)
     before, after = ({part.label: part for part in each.parts} for each in (old, new))
-    for label in {**before, **after}:
+    for label in {**after, **before}:
         pair = before.get(label), after.get(label)
         is_estimate = any(part.is_estimate for part in pair if part)
         was, now = (part.size if part else None for part in pair)
