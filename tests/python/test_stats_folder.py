@@ -63,6 +63,14 @@ def test_the_total_is_of_the_running_and_the_dead_are_listed(beside_the_dead):
     assert sorted(moments) == ["ended", "ended", "running"]
 
 
+def test_the_command_does_not_count_itself(shim, heap):
+    with watched(shim, heap) as subject:
+        subject.take("large")
+        same = {"LD_PRELOAD": str(shim), "MCXT_LIVE": str(subject.folder)}
+        documents = json.loads(stats(subject.folder, "--json", env=same).stdout)
+    assert [document["pid"] for document in documents] == [subject.pid]
+
+
 def test_a_saved_folder_gives_the_same_total(beside_the_dead, tmp_path):
     with beside_the_dead() as (running, _):
         stats(running.folder, "--json", tmp_path / "saved.json")

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from .. import procfs
 from ..errors import CommandError
 
 LIVE_NAME = "mcxt-*.live"
@@ -28,8 +29,8 @@ def files_in(folder: str, pattern: str = LIVE_NAME) -> list[str]:
 
 def current_live_files(folder: str) -> list[str]:
     paths = files_in(folder)
-    replaced = _successors(paths)
-    return [path for path in paths if path not in replaced]
+    left_out = {*_successors(paths), *_our_own(paths)}
+    return [path for path in paths if path not in left_out]
 
 
 def successor_of(path: str) -> str | None:
@@ -39,6 +40,15 @@ def successor_of(path: str) -> str | None:
             folder = folder or os.curdir
             return _successors(files_in(folder)).get(os.path.join(folder, name))
     return None
+
+
+def _our_own(paths: Iterable[str]) -> list[str]:
+    """In a container whose image sets the variables, this command has a live file too."""
+    if "MCXT_LIVE" in os.environ:
+        with suppress(OSError):
+            mapped = {mapping.path for mapping in procfs.mapped_files(os.getpid())}
+            return [path for path in paths if os.path.realpath(path) in mapped]
+    return []
 
 
 def _successors(paths: Iterable[str]) -> dict[str, str]:
