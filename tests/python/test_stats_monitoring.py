@@ -319,7 +319,7 @@ def test_a_watch_outlasts_its_folder(tmp_path):
 
 
 def test_the_manual_s_sidecar(shim, heap, tmp_path):
-    (command,) = re.findall(r"^    mcxt stats (.* --watch .*)$", MANUAL, re.MULTILINE)
+    (command,) = re.findall(r"^    mcxt stats (.* --prometheus .*)$", MANUAL, re.MULTILINE)
     _, *options, _ = shlex.split(command)
     file = tmp_path / "app.prom"
     with watched(shim, heap) as subject:

@@ -1,4 +1,4 @@
-"""Checks a mcxt-stats document, which docs/report.md describes, and gives its members types."""
+"""Checks a mcxt-stats document, which docs/formats.md describes, and gives its members types."""
 
 from __future__ import annotations
 
