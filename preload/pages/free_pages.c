@@ -302,7 +302,7 @@ size_t free_pages_evict(size_t keep)
         struct zone *zone = run->kind == SPAN_DIRTY ? &region_zone : &mapping_zone;
         run = detach(&zone->dirty, run, cached_bytes() - keep);
         evicted += run->size;
-        counters_note_return(run->size);
+        counters_note_return(run->size - runs_take_absent(&zone->dirty, run->size));
         free_pages_return(zone, run);
     }
     return evicted;

@@ -122,6 +122,7 @@ static bool cut_from(struct run_pool *pool, struct span *span, size_t size, size
     runs_align(pool, run, alignment);
     span->start = runs_cut(pool, run, size);
     span->size = size;
+    counters_note_fault(runs_take_absent(pool, size));
     return true;
 }
 
@@ -188,6 +189,8 @@ void pages_release(struct span *span, bool resident)
     bool is_kept = is_listable && (resident || page_cache_keeps_every_page());
     if (!is_kept)
         counters_note_return(span->size - (size_t)span->absent_count * BLOCK_UNIT);
+    else if (unlikely(ledger))
+        zone->dirty.absent_pages += span->absent_count;
     if (!is_listable) {
         free_pages_unlock();
         free_pages_unmap(span->start, span->size);
@@ -227,6 +230,7 @@ static size_t extend_into(struct run_pool *pool, struct span *span, size_t size)
     if (added == 0)
         return 0;
     runs_cut(pool, run, added);
+    counters_note_fault(runs_take_absent(pool, added));
     if (span->kind == SPAN_CUT)
         address_map_set(span_end(span), added, span);
     zone_of(span)->used_bytes += added;

@@ -15,6 +15,7 @@ struct run_pool {
     struct span *filler; /* what the address map has for the other pages of a run */
     struct ring *ages;   /* where its runs queue for eviction; NULL if they are not resident */
     size_t bytes;
+    size_t absent_pages; /* with a ledger: of a resident pool's, those that came to it absent */
     uint64_t occupied;
     struct ring bins[BIN_COUNT];
 };
@@ -35,6 +36,19 @@ void runs_align(struct run_pool *pool, struct span *run, size_t alignment);
 
 /* Takes the first `size` bytes of a run, and returns their address.  The run may be gone after. */
 char *runs_cut(struct run_pool *pool, struct span *run, size_t size);
+
+/*
+ * After `size` bytes have left the pool: how many of them to count as absent.  Which pages are is
+ * not kept, so each taker gets its share, and the sum is right once the pool has turned over.
+ */
+static inline size_t runs_take_absent(struct run_pool *pool, size_t size)
+{
+    if (likely(!pool->absent_pages))
+        return 0;
+    size_t pages = pool->absent_pages * (size / BLOCK_UNIT) / ((pool->bytes + size) / BLOCK_UNIT);
+    pool->absent_pages -= pages;
+    return pages * BLOCK_UNIT;
+}
 
 /*
  * Allocating or freeing a record may take a system call, which must not be made under the lock.  So
