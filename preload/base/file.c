@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/os.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,6 +73,18 @@ bool file_read(const char *path, size_t limit, struct file_contents *contents)
 void file_release(const struct file_contents *contents)
 {
     os_unmap((void *)contents->bytes.start, contents->mapped);
+}
+
+/* /proc/self is the main thread's, and empties as that exits.  Linux 3.17 added the other. */
+struct proc_path file_in_own_proc(const char *name)
+{
+    int program = file_open("/proc/self/exe", O_PATH);
+    if (program >= 0)
+        file_close(program);
+    struct proc_path path;
+    text_format(path.text, sizeof path.text, "/proc/%s/%s", program >= 0 ? "self" : "thread-self",
+                name);
+    return path;
 }
 
 const char *file_name_of(const char *path)

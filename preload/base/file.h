@@ -28,6 +28,13 @@ struct file_contents {
 bool file_read(const char *path, size_t limit, struct file_contents *contents);
 void file_release(const struct file_contents *contents);
 
+struct proc_path {
+    char text[sizeof "/proc/thread-self/fd/2147483647"];
+};
+
+/* The path of one of the process's own files in /proc, even after its main thread has exited. */
+struct proc_path file_in_own_proc(const char *name);
+
 /* What follows the last slash. */
 const char *file_name_of(const char *path);
 

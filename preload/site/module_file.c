@@ -1,6 +1,7 @@
 /* System calls are made directly: libc's wrappers can be cancelled, or interposed and allocate. */
 #include "site/module_file.h"
 
+#include "base/file.h"
 #include "base/os.h"
 #include "site/elf_symbols.h"
 
@@ -100,7 +101,7 @@ static void map_by_address(const struct module_record *record, struct module_fil
     if (buffer == NULL)
         return;
 
-    long descriptor = open_for_reading("/proc/self/maps");
+    long descriptor = open_for_reading(file_in_own_proc("maps").text);
     if (descriptor >= 0) {
         const char *path = search_maps(descriptor, record->object.start, buffer);
         syscall(SYS_close, descriptor);
@@ -119,7 +120,8 @@ struct module_file module_file_map(const struct module_record *record)
         return file;
 
     /* This link reaches even a deleted program. */
-    if (record->is_program && map_if_matching("/proc/self/exe", record->fingerprint, &file))
+    if (record->is_program &&
+        map_if_matching(file_in_own_proc("exe").text, record->fingerprint, &file))
         return file;
     if (!map_if_matching(record->module.path, record->fingerprint, &file) && record->loaded)
         map_by_address(record, &file);

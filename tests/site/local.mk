@@ -1,5 +1,6 @@
 check_LTLIBRARIES += tests/site/libsite.la
-tests_site_libsite_la_SOURCES = $(elf_sources) preload/base/os.c preload/site/exports.c
+tests_site_libsite_la_SOURCES = $(elf_sources) $(file_sources) $(text_sources) \
+	preload/base/os.c preload/site/exports.c
 tests_site_libsite_la_CPPFLAGS = $(AM_CPPFLAGS)
 
 site_tests = tests/site/test_demangle tests/site/test_plugins tests/site/test_unwind

@@ -19,7 +19,7 @@
  */
 struct page_map kernel_open_page_map(struct kernel_figures kernel)
 {
-    return (struct page_map){file_open("/proc/self/pagemap", O_RDONLY),
+    return (struct page_map){file_open(file_in_own_proc("pagemap").text, O_RDONLY),
                              PAGE_IS_PRESENT | (kernel.shares_nothing ? PAGE_IS_EXCLUSIVE : 0)};
 }
 
@@ -61,7 +61,7 @@ static size_t bytes_after(struct slice text, const char *label)
 struct kernel_figures kernel_read_figures(void)
 {
     struct file_contents rollup;
-    if (!file_read("/proc/self/smaps_rollup", 4 * KIB, &rollup))
+    if (!file_read(file_in_own_proc("smaps_rollup").text, 4 * KIB, &rollup))
         return (struct kernel_figures){0};
     struct kernel_figures kernel = {.rss_bytes = bytes_after(rollup.bytes, "\nRss:"),
                                     .anonymous_bytes = bytes_after(rollup.bytes, "\nAnonymous:")};

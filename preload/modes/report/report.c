@@ -172,9 +172,9 @@ static int follow_link(char path[PATH_MAX])
     int descriptor = file_open(path, O_PATH);
     if (descriptor < 0)
         return errno;
-    char link[sizeof "/proc/self/fd/2147483647"];
-    text_format(link, sizeof link, "/proc/self/fd/%d", descriptor);
-    int error = file_read_link(link, path, PATH_MAX - 1) ? 0 : errno;
+    char link[sizeof "fd/2147483647"];
+    text_format(link, sizeof link, "fd/%d", descriptor);
+    int error = file_read_link(file_in_own_proc(link).text, path, PATH_MAX - 1) ? 0 : errno;
     file_close(descriptor);
     return error;
 }
