@@ -110,20 +110,30 @@ static void complain(const struct live_file *file, int error)
                                 : text_of_error(error));
 }
 
-/* In place of any file with that tag.  A descriptor, or -1 with errno set. */
+/* Leaves that tag's name in `path`.  False if it is too long. */
+static bool remove_with_tag(struct live_file *file, uint32_t tag)
+{
+    if (text_format(file->path, PATH_MAX, "%s/mcxt-%d-%08" PRIx32 ".%s", file->folder, getpid(),
+                    tag, file->suffix) >= PATH_MAX)
+        return false;
+    /* Only now, or a child's signal handler could _exit() and remove the parent's file. */
+    file->creator = getpid();
+    syscall(SYS_unlinkat, AT_FDCWD, file->path, 0);
+    return true;
+}
+
+/*
+ * In place of any file with that tag.  One with the next tag goes too: it is from before an exec,
+ * but a reader would take it for this one's successor.  A descriptor, or -1 with errno set.
+ */
 static int open_with_tag(struct live_file *file, uint32_t tag)
 {
-    char *path = file->path;
-    if (text_format(path, PATH_MAX, "%s/mcxt-%d-%08" PRIx32 ".%s", file->folder, getpid(), tag,
-                    file->suffix) >= PATH_MAX) {
+    if (!remove_with_tag(file, tag + 1) || !remove_with_tag(file, tag)) {
         errno = ENAMETOOLONG;
         return -1;
     }
-    /* Only now, or a child's signal handler could _exit() and remove the parent's file. */
-    file->creator = getpid();
-    syscall(SYS_unlinkat, AT_FDCWD, path, 0);
     int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, S_IRUSR | S_IWUSR);
+    return (int)syscall(SYS_openat, AT_FDCWD, file->path, flags, S_IRUSR | S_IWUSR);
 }
 
 /*
