@@ -31,7 +31,7 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     ledger_after_fork(true);
-    if (ledger)
+    if (ledger && !ledger_is_parents())
         counters_after_fork();
     if (is_recording)
         recorder_after_fork();

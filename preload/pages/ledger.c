@@ -36,7 +36,7 @@ static struct {
     size_t promised; /* what `accessible` is, or is about to be */
     _Atomic size_t used;
     size_t pending; /* the size of the record that has been begun */
-    bool is_file, is_full;
+    bool is_file, is_full, is_parents;
     struct copy copy; /* during a fork */
 } state;
 
@@ -192,7 +192,7 @@ size_t ledger_private_bytes(void)
     return state.is_file ? 0 : ledger_used();
 }
 
-void *ledger_next(const void *record, enum ledger_kind kind)
+void *ledger_next(const void *record, enum ledger_kind kind, size_t least_size)
 {
     size_t used = ledger_used(), offset = sizeof *ledger;
     if (record)
@@ -200,11 +200,12 @@ void *ledger_next(const void *record, enum ledger_kind kind)
                  ((const struct ledger_record *)record)->size;
     while (offset < used && offset % sizeof(uint64_t) == 0) {
         struct ledger_record *next = (struct ledger_record *)((char *)ledger + offset);
-        if (next->size == 0 || next->size > used - offset)
+        size_t size = SHARED_LOAD(next->size);
+        if (size == 0 || size > used - offset)
             break;
-        if (next->kind == kind)
+        if (next->kind == kind && size >= least_size)
             return next;
-        offset += next->size;
+        offset += size;
     }
     return NULL;
 }
@@ -223,6 +224,7 @@ static bool continue_in_own_file(struct copy copy)
     state.accessible = 0;
     if (!live_file_create(&file, ledger, &state.capacity))
         return false;
+    state.is_parents = false;
     if (!make_accessible(copy.size)) {
         live_file_abandon(&file, ENOSPC);
         return false;
@@ -248,6 +250,7 @@ static void continue_in_memory(struct copy copy)
         state.is_full = true;
         return;
     }
+    state.is_parents = false;
     state.accessible = copy.size;
     if (state.capacity > copy.size &&
         !reserve_private((char *)ledger + copy.size, state.capacity - copy.size))
@@ -259,6 +262,7 @@ void ledger_after_fork(bool in_child)
     int saved = errno;
     struct copy copy = state.copy;
     state.copy.words = NULL;
+    state.is_parents |= in_child && state.is_file;
     if (in_child && state.is_file && !copy.words)
         state.is_full = true; /* It has to share the parent's, whose figures it will blur. */
     else if (in_child && state.is_file && !continue_in_own_file(copy))
@@ -266,6 +270,11 @@ void ledger_after_fork(bool in_child)
     else if (copy.words)
         os_unmap(copy.words, copy.size);
     errno = saved;
+}
+
+bool ledger_is_parents(void)
+{
+    return state.is_parents;
 }
 
 void ledger_finish(void)

@@ -47,12 +47,18 @@ size_t ledger_used(void);
 /* What it adds to the process's anonymous memory. */
 size_t ledger_private_bytes(void);
 
-/* The first record of a kind after `record`, or from the start if that is NULL; or NULL. */
-void *ledger_next(const void *record, enum ledger_kind kind);
+/*
+ * The first record of a kind after `record`, or from the start if that is NULL; or NULL.  One that
+ * has less than `least_size` is passed over, since another process may have written to the file.
+ */
+void *ledger_next(const void *record, enum ledger_kind kind, size_t least_size);
 
 /* With the gate closed from one to the other.  The child gets a file of its own. */
 void ledger_before_fork(void);
 void ledger_after_fork(bool in_child);
+
+/* In a child: whether there was no memory for that, so that it writes to its parent's. */
+bool ledger_is_parents(void);
 
 /* Removes the file.  Safe in a signal handler, and does nothing in the child of a vfork(). */
 void ledger_finish(void);

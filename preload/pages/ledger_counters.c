@@ -88,7 +88,8 @@ void counters_note_time(void)
 
 void counters_after_fork(void)
 {
-    for (struct ledger_counters *each = NULL; (each = ledger_next(each, LEDGER_COUNTERS));)
+    struct ledger_counters *each = NULL;
+    while ((each = ledger_next(each, LEDGER_COUNTERS, sizeof *each)))
         *each = (struct ledger_counters){.record = each->record,
                                          .jemalloc_live_bytes = each->jemalloc_live_bytes,
                                          .thread_cache_bytes = each->thread_cache_bytes};

@@ -32,7 +32,7 @@ struct block_totals snapshot_blocks(void)
 static void add_counters(struct report *report)
 {
     const struct ledger_counters *counters = NULL;
-    while ((counters = ledger_next(counters, LEDGER_COUNTERS))) {
+    while ((counters = ledger_next(counters, LEDGER_COUNTERS, sizeof *counters))) {
         for (int policy = 0; policy < POLICY_COUNT; policy++) {
             report->served[policy].calls += SHARED_LOAD(counters->served[policy].calls);
             report->served[policy].bytes += SHARED_LOAD(counters->served[policy].bytes);

@@ -4,6 +4,7 @@
 #include "heap/residency.h"
 #include "modes/watch/samples.h"
 #include "pages/ledger.h"
+#include "pages/page_heap.h"
 
 /* A row needs a site's record or a sample, and a site is rarely in more than a few arenas. */
 void tally_open(struct tally *tally, struct kernel_figures kernel)
@@ -79,23 +80,37 @@ struct block_usage tally_block(struct tally *tally, const struct span *span, uin
     return usage;
 }
 
+static bool is_in_heap(uintptr_t address)
+{
+    const void *pointer = (const void *)address;
+    return address_map_get(pointer) || pages_is_in_mapping(pointer) || jemalloc_owns(pointer);
+}
+
+/* An entry that another process has written over may have a range that takes hours to measure. */
+static size_t resident_in_entry(const struct tally *tally, uintptr_t start, size_t size,
+                                size_t otherwise)
+{
+    return is_in_heap(start) && is_in_heap(start + size - 1)
+               ? kernel_resident_bytes(tally->page_map, start, size, otherwise)
+               : otherwise;
+}
+
 /* Other threads may still be running, so each field is read once. */
 size_t tally_the_rest(struct tally *tally,
                       void (*absent)(void *argument, uint32_t arena, size_t bytes), void *argument)
 {
     size_t jemalloc_bytes = 0;
     const struct ledger_spans *record = NULL;
-    while (ledger && (record = ledger_next(record, LEDGER_SPANS))) {
+    while (ledger && (record = ledger_next(record, LEDGER_SPANS, sizeof *record))) {
         for (const struct ledger_span *entry = record->spans;
              entry < record->spans + LEDGER_SPANS_EACH; entry++) {
             uint64_t start = SHARED_LOAD(entry->start), size = SHARED_LOAD(entry->size);
             unsigned kind = SHARED_LOAD(entry->kind), arena = SHARED_LOAD(entry->arena);
             if (start && kind == LEDGER_JEMALLOC)
-                jemalloc_bytes += kernel_resident_bytes(tally->page_map, start, size, 0);
+                jemalloc_bytes += resident_in_entry(tally, start, size, 0);
             if (!start || kind != LEDGER_LARGE)
                 continue;
-            absent(argument, arena,
-                   size - kernel_resident_bytes(tally->page_map, start, size, size));
+            absent(argument, arena, size - resident_in_entry(tally, start, size, size));
             add(tally, (struct tally_row){.site = SHARED_LOAD(entry->site),
                                           .arena = arena,
                                           .type = SHARED_LOAD(entry->type),
