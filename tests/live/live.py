@@ -4,6 +4,7 @@
 import contextlib
 import json
 import os
+import random
 import re
 import resource
 import shutil
@@ -28,7 +29,7 @@ HEADER = struct.Struct("<8sIIQIIII")
 INCOMPLETE = 2
 TAIL, TAIL_AT = struct.Struct("<QQQQI"), 312
 COUNTERS, SPANS, TILE = 6, 7, 8
-BLOCK, LARGE = 1, 2
+BLOCK, LARGE, JEMALLOC = 1, 2, 3
 
 # What "fill" leaves in the heap is more than this.
 FILLED = 35 * MIB
@@ -71,6 +72,11 @@ def read_ledger(path):
         threads=threads,
         data=data,
     )
+
+
+def anonymous_bytes(pid):
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return int(re.search(r"^Anonymous: +(\d+)", rollup, re.M)[1]) * KIB
 
 
 def limited(which, value):
@@ -228,6 +234,18 @@ class DroppingRoot(Case):
         ledger = read_ledger(files[NOBODY])
         assert (ledger.pid, ledger.held > FILLED) == (pid, True)
         files[0].unlink()
+        self.finish()
+
+    def test_no_later_tag_is_left_once_the_first_is_free_again(self):
+        """A reader would take the file with that tag for the newer one."""
+        self.folder.chmod(0o1777)
+        self.start("drop-root exec pause exec pause")
+        self.number()
+        first = self.owners()[0]
+        first.unlink()
+        self.resume()
+        self.number()
+        assert self.files() == [first]
         self.finish()
 
     def test_a_folder_that_is_closed_to_the_new_user_is_named_as_the_cause(self):
@@ -407,6 +425,18 @@ class Samples(Case):
                 self.process.communicate("\n")
                 assert self.process.returncode == 0
 
+    def test_the_report_is_whole_after_the_main_thread_has_gone(self):
+        """Then only the kernel knows where the program is, and where the link leads."""
+        (self.folder / "link.json").symlink_to("report.json")
+        (self.folder / "report.json").touch()
+        self.subject = shutil.copy(SUBJECT, self.folder)
+        self.start("outlive-main fill pause", stats="link.json")
+        self.number()
+        os.rename(self.subject, self.folder / "moved")
+        report = self.report()
+        assert self.held_sites(report)
+        assert report["heap"]["held_bytes"] < report["kernel"]["anonymous_bytes"]
+
     def test_the_report_does_not_need_the_file(self):
         self.start("fill held", live="missing", stats="report.json")
         held = self.number()
@@ -449,6 +479,36 @@ class Totals(Case):
         self.assert_near(emptied.returned, second.refaulted)
         assert FILLED < second.refaulted < 1.25 * FILLED
 
+    def changes_between_pauses(self, steps):
+        """In the kernel's figure, and in the two totals."""
+        self.start(steps, decay="never")
+        readings = []
+        for _ in "before", "after":
+            pid = self.number()
+            ledger = read_ledger(self.file_of(pid))
+            readings.append((anonymous_bytes(pid), ledger.returned, ledger.refaulted))
+            self.resume()
+        self.finish()
+        return [after - before for before, after in zip(*readings, strict=True)]
+
+    def test_a_page_that_left_before_its_block_is_returned_only_once(self):
+        grown, returned, _ = self.changes_between_pauses(
+            "fill touch pause thin trim empty trim pause"
+        )
+        self.assert_near(returned, -grown)
+
+    def test_and_is_a_refault_when_another_block_takes_its_place(self):
+        grown, returned, refaulted = self.changes_between_pauses(
+            "fill touch thin trim empty pause fill touch pause"
+        )
+        assert abs(refaulted - returned - grown) < FILLED / 25
+
+    def test_a_child_that_has_to_share_the_file_does_not_reset_it(self):
+        self.start("fill empty fill pause forbid-mappings fork _exit parent pause", decay=0)
+        before, after = self.next_ledger(), self.next_ledger()
+        self.finish()
+        assert after.refaulted == before.refaulted > FILLED
+
     def test_a_child_counts_from_zero_and_keeps_its_cache(self):
         self.start("fill empty fill pause fork pause parent", decay=0)
         parent, child = self.next_ledger(), self.next_ledger()
@@ -456,6 +516,52 @@ class Totals(Case):
         assert parent.refaulted > FILLED
         assert (child.returned, child.refaulted, child.threads) == (0, 0, 1)
         assert child.in_caches == parent.in_caches > 0
+
+
+class Overwritten(Case):
+    """As by a child that was made without the fork handlers.  Only the figures may suffer."""
+
+    def survive(self, steps, change, **settings):
+        """`change` gives offsets, and the bytes to put there."""
+        self.start(f"fill pause {steps}", stats="report.json", **settings)
+        path = self.file_of(self.number())
+        with path.open("r+b", 0) as file:
+            for offset, data in change(read_ledger(path).data):
+                os.pwrite(file.fileno(), data, offset)
+        self.finish()
+        assert json.loads((self.folder / "report.json").read_text())["moment"] == "exit"
+
+    def test_with_random_words(self):
+        def scribble(data):
+            for _ in range(count):
+                word = chance.getrandbits(chance.choice((4, 16, 32, 47, 64)))
+                yield chance.randrange(0, len(data), 8), struct.pack("<Q", word)
+
+        for count in 30, 1000, 30000:
+            for policy in "auto", "jemalloc":
+                with self.subTest(count=count, policy=policy):
+                    chance = random.Random(count)
+                    self.survive("churn fork churn parent empty fill", scribble, policy=policy)
+
+    def test_with_a_last_record_that_is_too_short_for_its_kind(self):
+        def shorten(data):
+            first, last = HEADER.unpack_from(data)[2], len(data) - 8
+            yield first, struct.pack("<II", 0, last - first)
+            yield last, struct.pack("<II", SPANS, 8)
+
+        self.survive("", shorten)
+
+    def test_with_ranges_that_would_take_hours_to_measure(self):
+        def stretch(data):
+            offset = HEADER.unpack_from(data)[2]
+            while (record := struct.unpack_from("<II", data, offset))[0] != SPANS:
+                offset += record[1]
+            entry = struct.pack("<QQQIHBB", 4 * KIB, 1 << 46, 0, 0, 0, kind, 1)
+            yield offset + 8, entry * ((record[1] - 8) // len(entry))
+
+        for kind in LARGE, JEMALLOC:
+            with self.subTest(kind=kind):
+                self.survive("", stretch)
 
 
 class Mounts(Case):
@@ -516,4 +622,4 @@ class Mounts(Case):
 
 if __name__ == "__main__":
     cases = ["Lifetime", "DroppingRoot", "Forks", "Limits", "Values", "Samples", "Totals"]
-    unittest.main(defaultTest=cases)
+    unittest.main(defaultTest=[*cases, "Overwritten"])

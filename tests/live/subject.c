@@ -1,10 +1,12 @@
 /* Takes the steps that its arguments name, for live.py.  Any failure is status 1. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -154,6 +156,26 @@ static void empty(void)
     each_slot(drop, 0, SLOTS);
 }
 
+static void touch(void)
+{
+    for (size_t i = 0; i < SLOTS; i++)
+        if (slots[i].chunk)
+            memset(slots[i].chunk, (char)i, slots[i].size);
+}
+
+/* Empties some pages of every block, but fewer than half. */
+static void drop_if_on_stripe(size_t index)
+{
+    const uintptr_t stripe = 8192;
+    if ((uintptr_t)slots[index].chunk / stripe % 5 < 2)
+        drop(index);
+}
+
+static void thin(void)
+{
+    each_slot(drop_if_on_stripe, 0, SLOTS);
+}
+
 static void print_held(void)
 {
     size_t bytes = 0;
@@ -195,6 +217,36 @@ static void end_by_posix_exit(void)
 static void end_by_c_exit(void)
 {
     _Exit(0);
+}
+
+static void take_steps(void);
+
+/* A join would return a moment before the kernel has taken its memory and files from it. */
+static bool main_thread_is_zombie(void)
+{
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", getpid());
+    int descriptor = open(text, O_RDONLY);
+    require(descriptor >= 0, "cannot open the main thread's status");
+    ssize_t length = read(descriptor, text, sizeof text);
+    close(descriptor);
+    return length > 0 && memmem(text, (size_t)length, ") Z ", 4);
+}
+
+static void *succeed_main(void *unused)
+{
+    while (!main_thread_is_zombie())
+        sched_yield();
+    take_steps();
+    return unused;
+}
+
+/* Another thread takes the remaining steps. */
+static void outlive_main(void)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, succeed_main, NULL) == 0, "no thread");
+    pthread_exit(NULL);
 }
 
 static void vfork_and_exit(void)
@@ -369,6 +421,8 @@ static const struct {
     {"fill", fill},
     {"churn", churn},
     {"empty", empty},
+    {"touch", touch},
+    {"thin", thin},
     {"exhaust", exhaust},
     {"held", print_held},
     {"pause", pause_for_test},
@@ -379,6 +433,7 @@ static const struct {
     {"exit", end_by_exit},
     {"_exit", end_by_posix_exit},
     {"_Exit", end_by_c_exit},
+    {"outlive-main", outlive_main},
     {"fill-with-forks", fill_with_forks},
     {"fork-and-stop-child", fork_and_stop_child},
     {"arm-fork-handler", arm_fork_handler},
@@ -391,15 +446,21 @@ static const struct {
     {"forbid-mappings", forbid_mappings},
 };
 
-int main(int count, char **arguments)
+static void take_steps(void)
 {
-    (void)count;
-    for (next_step = arguments + 1; *next_step;) {
+    while (*next_step) {
         const char *name = *next_step++;
         size_t i = 0;
         while (strcmp(steps[i].name, name) != 0)
             require(++i < COUNT_OF(steps), "no such step");
         steps[i].take();
     }
+}
+
+int main(int count, char **arguments)
+{
+    (void)count;
+    next_step = arguments + 1;
+    take_steps();
     return 0;
 }
