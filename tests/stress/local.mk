@@ -27,7 +27,8 @@ tests_stress_faults_CFLAGS = $(stress_cflags)
 tests_stress_faults_LDFLAGS = -export-dynamic
 
 tests_stress_stress_SOURCES = tests/stress/stress.c tests/stress/batch.c tests/stress/batch.h \
-	tests/stress/cohort.c tests/stress/cohort.h tests/stress/support.h
+	tests/stress/cohort.c tests/stress/cohort.h tests/stress/support.h \
+	tests/stress/totals.c tests/stress/totals.h
 tests_stress_stress_CFLAGS = $(stress_cflags)
 
 # The shim with its assertions, which also walks the whole heap twice a second and at each trim.

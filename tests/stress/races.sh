@@ -23,7 +23,7 @@ if ! echo 'int main(void) { return 0; }' | "${compile[@]}" -xc - -o "$work/probe
 fi
 
 # jemalloc is not instrumented, so it stays out, as does what only a preloaded library needs.
-sources=("$root"/tests/stress/{stress,batch,cohort,sanitizer_maps,sanitizer_thread}.c
+sources=("$root"/tests/stress/{stress,batch,cohort,totals,sanitizer_maps,sanitizer_thread}.c
     "$root"/src/{aset,bump_packed,context,generation,slab_packed}.c
     "$root"/preload/{base,pages,site,learn,heap,place,modes/*}/*.c
     "$root"/preload/foreign/{foreign,system,library_jemalloc,jemalloc_absent}.c
@@ -49,7 +49,8 @@ export TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0'
 settings=(MCXT_POLICY={auto,auto} "${types[@]/#/MCXT_POLICY=}" "${mixed_rules/jemalloc/auto}" MCXT_CHECK=1
     "MCXT_LIVE=$live" "MCXT_STATS=$work/report.json" "${page_settings[@]}")
 cohort_settings=("MCXT_LIVE=$live" MCXT_BACKGROUND=1)
-runs=$((${#settings[@]} + ${#cohort_settings[@]}))
+live_settings=("${mixed_rules/jemalloc/auto}" MCXT_BACKGROUND=1)
+runs=$((${#settings[@]} + ${#cohort_settings[@]} + ${#live_settings[@]}))
 each=$(((${1:-16} + runs - 1) / runs))
 seed=${2:-1}
 for setting in "${settings[@]}"; do
@@ -59,5 +60,9 @@ done
 for setting in "${cohort_settings[@]}"; do
     echo "== $setting, with a cohort"
     attempt "${launch[@]}" "$setting" ./stress "$each" $((seed++)) cohort
+done
+for setting in "${live_settings[@]}"; do
+    echo "== $setting, with a live file"
+    attempt "${launch[@]}" "MCXT_LIVE=$live" "$setting" ./stress "$each" $((seed++))
 done
 finish

@@ -12,6 +12,7 @@
 
 #include "batch.h"
 #include "cohort.h"
+#include "totals.h"
 
 #define WORKERS 8
 #define SHELVES 4
@@ -182,6 +183,7 @@ int main(int argc, char **argv)
     struct mallinfo2 info = mallinfo2();
     size_t left = info.uordblks + info.hblkhd;
     REQUIRE(left <= MAX_LEFT || getenv("MCXT_CHECK"), "%zu bytes are still in use", left);
+    totals_verify();
     printf("%lu episodes, %lu threads, %lu forks\n", episode_count, thread_count, fork_count);
     return 0;
 }
