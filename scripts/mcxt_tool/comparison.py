@@ -58,6 +58,7 @@ WALL = Quantity("wall_seconds", "wall time", "s", 1, 2)
 SYSTEM = Quantity("system_seconds", "system time", "s", 1, 2)
 FAULTS = Quantity("page_faults", "page faults", "", 1, 0)
 QUANTITIES = (PEAK, MEAN, SETTLED, CPU, WALL, SYSTEM, FAULTS)
+TIMES = (CPU, WALL, SYSTEM)
 
 
 def load_quantity(name: str) -> Quantity:
@@ -109,6 +110,17 @@ class Figure:
     ratio: float | None  # to the baseline's median; None if that is missing or zero
     is_same: bool  # the difference lies inside the spread; False for the baseline itself
     doubt: str | None = None  # UNSETTLED or BRIEF, if the ratio is not fit to be shown
+
+    @property
+    def spread(self) -> float:
+        return (self.high - self.low) / 2
+
+    @property
+    def mark(self) -> str | None:
+        """What a table shows in place of the ratio."""
+        if self.doubt:
+            return "at exit" if self.doubt == UNSETTLED else "brief"
+        return "same" if self.is_same else None
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ class Runtime:
     habit: str
     switch: str | None = None  # VARIABLE=value
     side_effect: str = ""
+    library: str | None = None  # gives it away in a program of any name
 
 
 RUNTIMES = (
@@ -27,7 +28,7 @@ RUNTIMES = (
         "USE_ZEND_ALLOC=0",
         " That also turns off its memory_limit.",
     ),
-    Runtime(r"java", "The JVM maps its heap itself"),
+    Runtime(r"java", "The JVM maps its heap itself", library="libjvm.so"),
     Runtime(r"node(js)?|deno", "V8 maps its heap itself"),
     Runtime(r"dotnet", ".NET maps its heap itself"),
     Runtime(r"erl|beam\.smp", "Erlang has allocators of its own"),
@@ -45,12 +46,16 @@ def switches_in(environment: Mapping[str, str]) -> frozenset[str]:
     return SWITCHES.intersection(map("=".join, environment.items()))
 
 
-def advice_on(program: str, assignments: Collection[str]) -> str | None:
-    """The same for one program, which is given those VARIABLE=value."""
+def advice_on(
+    program: str, assignments: Collection[str], libraries: Collection[str] = ()
+) -> str | None:
+    """The same for one program, which is given those VARIABLE=value and maps those files."""
     binary = os.path.realpath(binary_behind(program))
     names = [os.path.basename(path) for path in (program, binary)]
+    library_names = set(map(os.path.basename, libraries))
     for runtime in RUNTIMES:
-        if any(re.fullmatch(runtime.file_name, name) for name in names):
+        is_named = any(re.fullmatch(runtime.file_name, name) for name in names)
+        if is_named or runtime.library in library_names:
             return _about_runtime(runtime, assignments)
     elf = read_elf(binary)
     if elf is None or elf.private_allocator is None:

@@ -63,6 +63,15 @@ def test_page_faults_and_system_time(mcxt, hold):
     assert figure(many["stock"], "System time") > figure(many["stock"], "CPU time") / 2
 
 
+def test_children_that_nobody_waits_for_still_count(mcxt, hold):
+    steps = ["map=64", "map=64", "spin=300", "sleep=500"]
+    waited, ignored = (mcxt.table(hold, *first, *steps)["stock"] for first in ([], ["ignore"]))
+    assert figure(ignored, "CPU time") >= 0.28
+    assert figure(ignored, "Page faults") >= 0.9 * figure(waited, "Page faults")
+    assert "SIGCHLD is ignored" in mcxt("compare", hold, "ignore", *steps).stdout
+    assert "SIGCHLD" not in mcxt("compare", "timeout", 50, hold, *steps).stdout
+
+
 def test_teardown_is_left_out_of_the_verdict_and_a_bare_limit(mcxt, hold):
     """Memory swings until the exit, and ends far higher under the shim."""
     swings = " ".join(["map=48 sleep=40 map=8 sleep=40"] * 8)
@@ -72,6 +81,7 @@ def test_teardown_is_left_out_of_the_verdict_and_a_bare_limit(mcxt, hold):
     assert result.stdout.count("(at exit)") == 2
     assert "settled" not in re.search("Against .*", result.stdout)[0]
     assert "Memory did not hold still before the exit" in result.stdout
+    assert "the settled RSS of mcxt-auto is not checked, since memory" in result.stderr
 
 
 def test_batch_job_that_holds_still_keeps_its_settled_figure(mcxt, hold):

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from cells import figure
 
 from mcxt_tool.compare import lineup, peers
 from mcxt_tool.errors import CommandError
@@ -41,6 +42,26 @@ def test_tuned_peer_that_is_missing_is_left_out_and_told(shim, monkeypatch):
         contenders.add_other("mimalloc-tuned")
 
 
+def test_tuned_peer_that_has_no_malloc_is_left_out_too(shim, monkeypatch):
+    """conda-forge builds mimalloc so."""
+    monkeypatch.setitem(peers.PEERS, "mimalloc", peers.Peer(("libm.so.6",), "its-package"))
+    contenders = lineup.Lineup({}, str(shim))
+    contenders.add_other("tuned")
+    assert "jemalloc-tuned" in contenders.names()
+    assert "is not a library that has a malloc" in contenders.notes()[0]
+
+
+@pytest.mark.parametrize("peer", peers.TUNINGS)
+def test_tunings_make_each_allocator_return_memory(mcxt, compile_c, peer):
+    allocator = peers.TUNINGS[peer].allocator
+    plain = [] if allocator == peers.GLIBC else ["--with", allocator]
+    if "not installed" in mcxt("compare", *plain, "true").stderr:
+        pytest.skip(f"needs {allocator}")
+    table = mcxt.table(*plain, "--with", peer, compile_c("free_all.c", "free-all"))
+    untuned = table[allocator if plain else "stock"]
+    assert figure(table[peer], "Settled RSS") < figure(untuned, "Settled RSS") - 8
+
+
 @pytest.mark.parametrize("more", [[], ["--with", "tuned"]])
 def test_untuned_peer_alone_is_called_flattering(mcxt, more):
     assert ("flatters" in mcxt("compare", "--with", "jemalloc", *more, "true").stdout) == (not more)
@@ -48,7 +69,9 @@ def test_untuned_peer_alone_is_called_flattering(mcxt, more):
 
 def test_tuning_glibc_for_a_program_that_does_not_use_it(mcxt, compile_c, other_malloc):
     program = compile_c("hold.c", "hold", "-Wl,--no-as-needed", other_malloc)
-    result = mcxt("compare", "--with", "glibc-tuned", program, "sleep=200")
+    own = ["--with", "jemalloc-tuned=,A=1"]  # The user's, whatever its name.
+    result = mcxt("compare", "--with", "glibc-tuned", *own, program, "sleep=200")
+    assert result.stdout.count("tunes nothing") == 1
     assert "glibc-tuned tunes nothing, since the program runs on libother.so" in result.stdout
 
 
@@ -117,6 +140,7 @@ def test_rules_files(mcxt, script, tmp_path):
         (["--load", "true", "--idle-after", "a\nb"], "it must be one line"),
         (["--figure", "a=(.)"], "--figure needs --load"),
         (["--figure", "(.)"], "is not NAME=PATTERN"),
+        (["--figure", "<b>|x=(.)"], "is no name for a figure"),
         (["--figure", "a=("], "the pattern of a is bad"),
         (["--figure", "a=."], "needs one group"),
         (["--figure", "CPU=(.)"], "one of mcxt's own figures"),

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -95,3 +96,10 @@ def test_says_when_there_is_nothing_to_draw(texts):
 )
 def test_ticks_are_round(end, expected):
     assert " ".join(f"{tick:g}" for tick in timeline.ticks(end)) == expected
+
+
+def test_a_teardown_is_not_labelled_as_settled(texts):
+    restless = contender("restless", 20)
+    restless.runs[0] = replace(restless.runs[0], held_still=False)
+    labels = set(texts(comparison(contender("stock", 80), restless)))
+    assert {"stock: 80.0 MiB", "restless: not settled"} <= labels

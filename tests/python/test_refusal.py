@@ -134,6 +134,12 @@ def test_hint_survives_a_start_script(mcxt, script, hold, tmp_path, name, start,
     assert result.stderr.count(hint) == 1 if hint else result.stderr == ""
 
 
+def test_a_jvm_is_known_under_any_name(mcxt, compile_c):
+    jvm = compile_c("hold.c", "libjvm.so", "-shared", "-fPIC")
+    launcher = compile_c("hold.c", "jsvc", "-Wl,--no-as-needed", jvm)
+    assert mcxt("compare", launcher, "sleep=300").stderr.count("The JVM maps its heap") == 1
+
+
 def test_no_hint_for_a_small_step_of_a_start_script(mcxt, script, hold, tmp_path):
     runtime = shutil.copy(hold, tmp_path / "python3")
     starter = script(f"#!/bin/sh\n{runtime} sleep=100\nexec {hold} map=64 sleep=500\n")

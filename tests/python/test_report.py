@@ -8,7 +8,7 @@ from mcxt_tool.compare import limits, series
 from mcxt_tool.compare.figures import figures
 from mcxt_tool.compare.report import render
 from mcxt_tool.compare.verdict import remarks, verdict
-from mcxt_tool.comparison import MIB, Comparison, Contender, Run, Sample
+from mcxt_tool.comparison import MIB, Comparison, Contender, Run, Sample, Service
 
 STOCK = [(100, 80, 60, 1.0), (100, 80, 60, 1.4)]
 AUTO = [(109, 40, 15, 0.9), (111, 40, 15, 1.1)]
@@ -96,6 +96,13 @@ def test_a_clear_winner_is_named(settled, is_named):
     assert result.notes == ["Of all the contenders, peer has the least settled RSS."] * is_named
 
 
+def test_peers_that_tie_are_named_if_they_beat_the_shim():
+    peers = {"one": twice(90, 30, 10, 1), "two": twice(90, 30, 10, 1), "big": twice(90, 30, 20, 1)}
+    assert comparison(stock=STOCK, auto=AUTO, **peers).notes == [
+        "one and two have less settled RSS than auto."
+    ]
+
+
 def test_no_verdict_on_runs_too_short_to_sample():
     assert "could not be read" in comparison(stock=[(0.01,)], auto=[(0.02,)]).verdict
     result = comparison(stock=[run(0.01, wall_seconds=0.01)], auto=[run(0.02, wall_seconds=0.02)])
@@ -119,12 +126,25 @@ def test_limits_count_no_difference_as_one(limit, breaches):
         (2, lambda left: 20 if left < 0.3 else 100, False),
         (2, lambda left: 1 if left < 0.015 else 100, True),
         (2, lambda left: min(100, 1 + 100 * left), False),
-        (2, lambda left: 100 + round(left * 100) % 5, True),
+        (2, lambda left: 100 + round(left * 100) % 3, True),
+        (20, lambda left: 210 - 10 * left, False),
+        (5, lambda left: min(490, 460 + 50 * left), False),
         (0.3, lambda left: 100, False),
         (60, lambda left: 20 if left < 1 else 100, False),
         (600, lambda left: 20 if left < 6 else 100, True),
     ],
-    ids=["rests", "pauses", "exits", "falls", "ripples", "short", "long pauses", "long rests"],
+    ids=[
+        "rests",
+        "pauses",
+        "exits",
+        "falls",
+        "ripples",
+        "grows",
+        "sinks",
+        "short",
+        "long pauses",
+        "long rests",
+    ],
 )
 def test_holding_still(seconds, course, is_still):
     times = (tick / 100 for tick in range(int(seconds * 100) + 1))
@@ -149,6 +169,9 @@ def test_teardown_on_either_side_gives_no_ratio(restless):
     assert limits.breaches(result, ["auto"], [limits.parse("1.1")]) == []
     (named,) = limits.breaches(result, ["auto"], [limits.parse("settled=1.1")])
     assert "too unsettled to say how far" in named
+    bare, by_name = limits.parse("1.1"), limits.parse("settled=1.1")
+    told = [limits.waivers(result, ["auto"], each) for each in ([], [bare], [bare, by_name])]
+    assert list(map(len, told)) == [0, 1, 0]
 
 
 def test_a_teardown_does_not_make_a_winner():
@@ -184,3 +207,47 @@ def test_costs_are_told_when_they_rise(faults, system, breaches, notes):
     assert result.notes == notes
     checked = [limits.parse("faults=1.1"), limits.parse("system=1.1")]
     assert len(limits.breaches(result, ["auto"], checked)) == breaches
+
+
+@pytest.mark.parametrize(
+    ("course", "peak", "is_known"),
+    [([2, 4, 6, 8, 10], 10, False), ([2, 4, 6, 8, 10], 12, True), ([2, 4, 6, 10, 10], 10, True)],
+    ids=["climbs", "the kernel knows more", "levels off"],
+)
+def test_peak_of_a_brief_run(course, peak, is_known):
+    samples = [Sample(i / 200, mib * MIB) for i, mib in enumerate(course)]
+    result = comparison(
+        stock=twice(peak, 5, 6, 0.02, samples=samples, held_still=False), auto=twice(15, 5, 6, 0.02)
+    )
+    assert ("more peak RSS" in result.verdict) == is_known
+    assert ("ends too soon" in result.verdict) != is_known
+    left_out = "mean RSS and CPU time." if is_known else "peak RSS, mean RSS and CPU time."
+    assert result.notes[0] == f"The runs are too brief to compare {left_out}"
+
+
+@pytest.mark.parametrize(("stock", "auto", "breaches"), [(0, 0.004, 0), (0.01, 0.05, 0), (0, 1, 1)])
+def test_a_few_ticks_of_system_time_breach_no_limit(stock, auto, breaches):
+    result = comparison(
+        stock=twice(9, 9, 9, 2, system_seconds=stock), auto=twice(9, 9, 9, 2, system_seconds=auto)
+    )
+    assert len(limits.breaches(result, ["auto"], [limits.parse("system=1.5")])) == breaches
+
+
+@pytest.mark.parametrize(
+    ("stock", "auto", "words", "above", "below"),
+    [
+        (0, 5, "5 n (against 0)", "is 5 where the baseline's is 0", None),
+        (0, 0, "the same n", None, None),
+        (5, 0, "100% less n", None, "is 0.000x the baseline's"),
+    ],
+)
+def test_a_figure_of_zero(stock, auto, words, above, below):
+    result = comparison(
+        stock=twice(9, 9, 9, 1, load_figures={"n": stock}),
+        auto=twice(9, 9, 9, 1, load_figures={"n": auto}),
+    )
+    result = replace(result, service=Service(figure_patterns={"n": "(.)"}))
+    assert f"Under auto, the load reports {words}." in render(result)
+    for limit, breach in [(limits.parse("n=1.1"), above), (limits.parse_floor("n=0.9"), below)]:
+        found = limits.breaches(result, ["auto"], [limit])
+        assert breach in found[0] if breach else found == []

@@ -375,6 +375,8 @@ def test_limits_on_figures_of_the_load(mcxt, limit, breach):
         ("7 errors", "nothing that matches --figure p99"),
         ("p99 nan", "'nan' for --figure p99"),
         ("p99 1e999", "'1e999' for --figure p99"),
+        ("p99 1e-320", "'1e-320' for --figure p99, which is not between"),
+        ("p99 -3", "'-3' for --figure p99, which is not a number from 0 up"),
         ("p99 1,5", "'1,5' for --figure p99"),
     ],
 )
@@ -383,3 +385,15 @@ def test_figure_that_is_missing_fails_the_run(mcxt, output, failure):
     result = mcxt("compare", *READY, "--load", load, "--figure", r"p99=p99 (\S+)", *SERVE)
     assert_failed(result, f"mcxt-auto had a load that printed {failure}")
     assert f"--load: {output}" in result.stderr
+
+
+def test_odd_names_and_patterns_stay_text(mcxt):
+    name, pattern = "99.9th/\u00e9_a-b", '</dd><img src=x>|"=(\\S+)$'
+    options = ["--load", "echo '\"=250\u03bcs'", "--figure", f"{name}={pattern}"]
+    files = ["--json", "out.json", "--html", "out.html"]
+    table = mcxt.table(*READY, *options, "--fail-above", f"{name}=1", *files, *SERVE)
+    assert table["stock"][name] == "0.2500 (1.00x)"
+    assert json.loads(Path("out.json").read_text())["service"]["figure_patterns"] == {name: pattern}
+    page = Path("out.html").read_text()
+    assert "&lt;img src=x" in page
+    assert "<img" not in page

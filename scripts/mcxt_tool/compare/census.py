@@ -9,7 +9,7 @@ reading ELF files no longer delays the sampling.
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -82,14 +82,17 @@ class Census:
     def runtime_advice(self) -> list[str]:
         """On the programs that held the memory, which a start script's name does not give away."""
         memory: Counter[str] = Counter()
+        libraries: defaultdict[str, set[str]] = defaultdict(set)
         # A worker that has written its title over its environment has its master's switches.
         switches = set(self._switches)
         for image in self._images.values():
             memory[image.program or ""] += image.memory
+            libraries[image.program or ""] |= image.libraries
             switches |= image.switches
         least = memory.total() * SHARE_WORTH_ADVICE
         programs = (program for program, part in memory.most_common() if program and part > least)
-        return list(filter(None, (runtimes.advice_on(each, switches) for each in programs)))
+        advice = (runtimes.advice_on(each, switches, libraries[each]) for each in programs)
+        return list(dict.fromkeys(filter(None, advice)))
 
 
 def _mapped_code(pid: int) -> set[str]:

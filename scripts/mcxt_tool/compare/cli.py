@@ -141,8 +141,8 @@ def _compare(options: argparse.Namespace) -> int:
     if any(each.failure for each in result.contenders):
         return ExitStatus.RUN_FAILED
     breaches = limits.breaches(result, limited, options.limits)
-    for breach in breaches:
-        console.say(breach)
+    for message in [*limits.waivers(result, limited, options.limits), *breaches]:
+        console.say(message)
     if breaches:
         return ExitStatus.ABOVE_LIMIT
     return ExitStatus.OK if is_written else ExitStatus.BAD_INPUT

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 from ..comparison import (
     BRIEF,
-    CPU,
     MEAN,
+    PEAK,
     QUANTITIES,
     SETTLED,
-    SYSTEM,
+    TIMES,
     UNSETTLED,
-    WALL,
     Figure,
     Quantity,
     Run,
@@ -24,7 +23,9 @@ from ..comparison import (
 # noticed at a sample.  To divide by a time of only a few of either would magnify that error.
 LEAST_SECONDS = 0.1
 # In a shorter run, one sample more or less at the start moves the mean by over 5%.
-LEAST_SAMPLES_FOR_MEAN = 20
+LEAST_SAMPLES = 20
+# A change by this share of the peak is no noise.
+RISE = 0.02
 
 
 def figures(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Figure]:
@@ -43,7 +44,9 @@ def figures(runs: Sequence[Run], baseline: Sequence[Run]) -> dict[str, Figure]:
             high=max(values),
             ratio=median / base_median if base_median else None,
             is_same=overlaps and runs is not baseline,
-            doubt=_doubt(quantity, [*runs, *baseline], min(median, base_median or median)),
+            doubt=_doubt(
+                quantity, [*runs, *baseline], min(median, base_median if base else median)
+            ),
         )
     return result
 
@@ -52,11 +55,25 @@ def _doubt(quantity: Quantity, runs: Sequence[Run], lesser_median: float) -> str
     """`runs` are those on both sides of the ratio."""
     if quantity == SETTLED and any(run.held_still is False for run in runs):
         return UNSETTLED
-    if quantity == MEAN and any(len(run.samples) < LEAST_SAMPLES_FOR_MEAN for run in runs):
+    short = [run for run in runs if len(run.samples) < LEAST_SAMPLES]
+    if (quantity == MEAN and short) or (quantity == PEAK and any(map(_may_miss_peak, short))):
         return BRIEF
-    if quantity in (CPU, WALL, SYSTEM) and lesser_median < LEAST_SECONDS:
+    if quantity in TIMES and lesser_median < LEAST_SECONDS:
         return BRIEF
     return None
+
+
+def _may_miss_peak(run: Run) -> bool:
+    """
+    Whether memory was still climbing at the last sample, and nothing higher is known.
+
+    The kernel's mark at the exit would tell, but is of use only for a process that outgrew ours.
+    """
+    if run.peak_bytes is None or len(run.samples) < 2:
+        return False
+    *_, before, last = run.samples
+    noise = run.peak_bytes * RISE
+    return last.bytes - before.bytes > noise >= run.peak_bytes - last.bytes
 
 
 def _values(runs: Sequence[Run], quantity: Quantity) -> list[float]:

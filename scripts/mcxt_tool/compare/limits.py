@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,11 +18,11 @@ from ..comparison import (
     WALL,
     Comparison,
     Contender,
-    Figure,
     Quantity,
     load_quantity,
 )
 from ..errors import CommandError
+from .figures import LEAST_SECONDS
 
 BY_NAME = {
     "peak": PEAK,
@@ -71,13 +72,27 @@ def check(limits: Sequence[Limit], load_names: Collection[str]) -> None:
 
 def breaches(comparison: Comparison, names: Collection[str], limits: Sequence[Limit]) -> list[str]:
     known = _named(comparison.service.figure_patterns if comparison.service else ())
+    baseline = next(each for each in comparison.contenders if each.name == comparison.baseline)
     return [
         f"{limit.option}: the {quantity.name} of {each.name} {text}"
         for each in comparison.contenders
         if each.name in names
         for limit in limits
         for quantity in (_memory(each) if limit.name is None else [known[limit.name]])
-        if (text := _breach(each.figures.get(quantity.key), limit))
+        if (text := _breach(quantity, each, baseline, limit))
+    ]
+
+
+def waivers(comparison: Comparison, names: Collection[str], limits: Sequence[Limit]) -> list[str]:
+    """A check that passes must say what it did not look at."""
+    named = {limit.name for limit in limits}
+    if None not in named or "settled" in named:
+        return []
+    return [
+        f"--fail-above: the {SETTLED.name} of {each.name} is not checked, since memory did not "
+        "hold still before the exit; settled=RATIO checks it all the same"
+        for each in comparison.contenders
+        if each.name in names and SETTLED not in _memory(each)
     ]
 
 
@@ -93,15 +108,22 @@ def _memory(contender: Contender) -> Iterator[Quantity]:
             yield quantity
 
 
-def _breach(figure: Figure | None, limit: Limit) -> str | None:
+def _breach(quantity: Quantity, own: Contender, baseline: Contender, limit: Limit) -> str | None:
+    figure, base = own.figures.get(quantity.key), baseline.figures.get(quantity.key)
     bound = f"{limit.side} {limit.ratio:g}x"
-    if figure is None or (figure.ratio is None and not figure.is_same):
+    if figure is None or base is None:
         return "could not be compared, so it does not pass"
-    if figure.is_same or figure.ratio is None:
+    # System time is an estimate from clock ticks, of which a few more or less are chance.
+    is_noise = (
+        quantity == SYSTEM and figure.doubt and abs(figure.median - base.median) < LEAST_SECONDS
+    )
+    if figure.is_same or is_noise:
         text = f"is no different from the baseline's, which is {bound}"
         return text if limit.is_breached_by(1) else None
-    if not limit.is_breached_by(figure.ratio):
+    if not limit.is_breached_by(math.inf if figure.ratio is None else figure.ratio):
         return None
+    if figure.ratio is None:
+        return f"is {figure.median:g} where the baseline's is 0, so {bound}"
     if figure.doubt:
         return f"is {bound} the baseline's, though the runs are too {figure.doubt} to say how far"
     return f"is {figure.ratio:.3f}x the baseline's, {bound}"

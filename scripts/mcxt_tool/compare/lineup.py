@@ -19,8 +19,8 @@ ASSIGNMENT = r"[A-Za-z_]\w*="
 WITH_FORMS = f"give {', '.join(PEERS)}, {ALL_TUNED} or NAME=[LIB][,VAR=value...]"
 
 
-class NotInstalledError(CommandError):
-    pass
+class UnusableError(CommandError):
+    """This machine has no such allocator that can be preloaded."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Entrant:
     name: str
     environment: dict[str, str]
     library: str | None = None  # the allocator that is preloaded
+    tunes: str | None = None  # the allocator that one of TUNINGS is meant for
 
 
 class Lineup:
@@ -40,9 +41,7 @@ class Lineup:
         self.entrants = [Entrant(STOCK, dict(stock))]
         self._stock = stock
         self._absent: list[str] = []  # why a tuned peer is left out
-        self._tunings: set[str] = set()
-        self._has_plain_peer = False
-        self._has_tuned_peer = False
+        self._peer_settings: list[Mapping[str, str]] = []  # of each contender on one of PEERS
 
     def add_policies(self, policies: Sequence[str]) -> None:
         for policy in preload.POLICIES if "all" in policies else dict.fromkeys(policies):
@@ -66,15 +65,15 @@ class Lineup:
             else:
                 name, library, variables = _parse_with(text)
                 self._add(name, self._find(library) if library else None, variables)
-                self._has_plain_peer |= library in PEERS and not variables
-                self._has_tuned_peer |= library in PEERS and bool(variables)
+                if library in PEERS:
+                    self._peer_settings.append(variables)
         except CommandError as error:
             raise CommandError(f"--with {text}: {error}") from error
 
     def notes(self) -> list[str]:
         """What a reader must know to judge how fair the field is."""
         notes = [f"--with {ALL_TUNED} is incomplete, since {cause}." for cause in self._absent]
-        if self._has_plain_peer and not self._has_tuned_peer:
+        if self._peer_settings and not any(self._peer_settings):
             notes.append(
                 "Other allocators come set up for speed, which flatters the shim's memory: "
                 f"--with {ALL_TUNED} adds them as people tune them to save it."
@@ -85,16 +84,17 @@ class Lineup:
         for name in TUNINGS:
             try:
                 self._add_tuning(name)
-            except NotInstalledError as error:
+            except UnusableError as error:
                 self._absent.append(str(error))
 
     def _add_tuning(self, name: str) -> None:
+        if any(each.name == name and each.tunes for each in self.entrants):
+            return  # It was asked for by its name, and as one of all.
         tuning = TUNINGS[name]
         library = None if tuning.allocator == GLIBC else self._find(tuning.allocator)
-        if name not in self._tunings:  # It may be asked for by its name, and as one of all.
-            self._add(name, library, tuning.variables)
-            self._tunings.add(name)
-        self._has_tuned_peer |= library is not None
+        self._add(name, library, tuning.variables, tunes=tuning.allocator)
+        if library:
+            self._peer_settings.append(tuning.variables)
 
     def names(self) -> list[str]:
         return [entrant.name for entrant in self.entrants]
@@ -103,7 +103,12 @@ class Lineup:
         return {k: v for k, v in entrant.environment.items() if self._stock.get(k) != v}
 
     def _add(
-        self, name: str, library: str | None, variables: Mapping[str, str], is_checked: bool = True
+        self,
+        name: str,
+        library: str | None,
+        variables: Mapping[str, str],
+        is_checked: bool = True,
+        tunes: str | None = None,
     ) -> None:
         if name in self.names():
             raise CommandError(f"there is already a contender called {name}")
@@ -117,7 +122,7 @@ class Lineup:
             environment = preload.with_preload(environment, library)
         elif any(variable.startswith("MCXT_") for variable in variables):
             raise CommandError(f"only the shim reads MCXT_ settings: write NAME={SHIM},VAR=value")
-        self.entrants.append(Entrant(name, environment, library))
+        self.entrants.append(Entrant(name, environment, library, tunes))
 
     def _find(self, library: str) -> str:
         if library == SHIM:
@@ -128,7 +133,7 @@ class Lineup:
             if os.path.isfile(path):
                 return _preloadable(os.path.realpath(path))
         if peer:
-            raise NotInstalledError(
+            raise UnusableError(
                 f"{library} is not installed: on Debian it is {peer.debian_package}"
             )
         raise CommandError(f"there is no library {library}")
@@ -136,9 +141,9 @@ class Lineup:
 
 def _preloadable(path: str) -> str:
     if not exports_malloc(path):
-        raise CommandError(f"{path} is not a library that has a malloc")
+        raise UnusableError(f"{path} is not a library that has a malloc")
     if ":" in path:
-        raise CommandError(f"the loader cannot preload a path with a colon in it: move {path}")
+        raise UnusableError(f"the loader cannot preload a path with a colon in it: move {path}")
     return path
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import re
 from collections import deque
@@ -15,8 +14,11 @@ from .limits import BY_NAME
 # A load prints its summary last, and may have logged every request before it.
 SEARCHED_BYTES = 4 << 20
 # Tools such as wrk choose a unit to suit each value, so 900us must not pass for more than 1.2ms.
-MILLISECONDS_IN = {"ns": 1e-6, "us": 1e-3, "µs": 1e-3, "ms": 1.0, "s": 1e3, "m": 6e4, "": 1.0}
-NUMBER = re.compile(rf"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*({'|'.join(MILLISECONDS_IN)})")
+MILLISECONDS_IN = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3, "m": 6e4, "": 1.0}
+MICRO_SIGNS = str.maketrans("\u00b5\u03bc", "uu")
+NUMBER = re.compile(rf"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*({'|'.join(MILLISECONDS_IN)})")
+# Within these, a ratio cannot overflow into an Infinity, which JSON cannot hold.
+SMALLEST, LARGEST = 1e-18, 1e18
 QUOTED_CHARACTERS = 40
 
 
@@ -27,13 +29,17 @@ class FigureError(Exception):
 def parse_figure(text: str) -> tuple[str, str]:
     """The name and the pattern of a --figure."""
     name, _, pattern = text.partition("=")
-    if not re.fullmatch(r"[A-Za-z][\w./-]*", name) or not pattern:
+    if not name or not pattern:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=PATTERN, as in 'p99=p99: (\\S+)'")
+    if not re.fullmatch(r"\w[\w./-]*", name):
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is no name for a figure: use letters and digits, with . / - or _ among them"
+        )
     if name.lower() in BY_NAME:
         raise argparse.ArgumentTypeError(f"{name!r} is the name of one of mcxt's own figures")
     try:
         groups = re.compile(pattern).groups
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise argparse.ArgumentTypeError(f"the pattern of {name} is bad: {error}") from error
     if groups != 1:
         raise argparse.ArgumentTypeError(
@@ -79,11 +85,18 @@ class LoadOutput:
         if not matches:
             raise FigureError(f"printed nothing that matches --figure {name}")
         found = (matches[0][1] or "").strip()
-        if number := NUMBER.fullmatch(found):
-            value = float(number[1] + (number[2] or "")) * MILLISECONDS_IN[number[3]]
-            if math.isfinite(value):
-                return value
-        raise FigureError(
-            f"printed {found[:QUOTED_CHARACTERS]!r} for --figure {name}, "
-            "which is not a number from 0 up"
-        )
+        try:
+            return _number(found)
+        except ValueError as error:
+            quoted = repr(found[:QUOTED_CHARACTERS])
+            raise FigureError(f"printed {quoted} for --figure {name}, which is {error}") from error
+
+
+def _number(text: str) -> float:
+    match = NUMBER.fullmatch(text.translate(MICRO_SIGNS))
+    if not match:
+        raise ValueError("not a number from 0 up, with or without a unit of time")
+    value = float(match[1]) * MILLISECONDS_IN[match[2]]
+    if value and not SMALLEST <= value <= LARGEST:
+        raise ValueError(f"not between {SMALLEST:g} and {LARGEST:g}")
+    return value

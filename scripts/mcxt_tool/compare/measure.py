@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +17,7 @@ from .capture import Capture
 from .census import Census
 from .interrupts import Interrupts
 from .job import Job
-from .process_tree import Streams, Supervisor
+from .process_tree import ProcessTree, Streams, Supervisor
 from .series import thin
 from .service import Driver, EarlyExitError, ServiceError, ending, is_ready_too_soon
 from .shared_input import SharedInput
@@ -204,18 +204,22 @@ class _ServiceRun:
         if error:
             outcome.helper_last_words = error.helper_output
             outcome.has_exited_early = isinstance(error, EarlyExitError)
-        elif tree.had_to_be_killed:
-            outcome.warnings.append(
+        else:
+            outcome.warnings += self._warnings(service, driver.processes_under_load)
+        return outcome
+
+    def _warnings(self, service: Service, processes_under_load: int) -> Iterator[str]:
+        if self._watch.tree.had_to_be_killed:
+            yield (
                 f"The service had not stopped {self._job.stop_timeout:g} s after SIGTERM, "
                 "and was killed."
             )
-        ended = driver.processes_under_load - outcome.process_count
-        if service.load and not (error or service.idle_after) and ended >= CONNECTION_PROCESSES:
-            outcome.warnings.append(
+        ended = processes_under_load - len(self._watch.pids)
+        if service.load and not service.idle_after and ended >= CONNECTION_PROCESSES:
+            yield (
                 "Several of the service's processes ended with the load, so settled RSS leaves "
                 "them out. If your clients keep their connections, measure that with --idle-after."
             )
-        return outcome
 
 
 def _stop_failure(status: int, crash: int | None) -> str | None:
@@ -225,26 +229,38 @@ def _stop_failure(status: int, crash: int | None) -> str | None:
 
 
 def _run(watch: Watch, status: int, seconds: float, largest_rss: int, phases: list[Phase]) -> Run:
-    peak, mean, settled = watch.series.summary(largest_rss) or (None, None, None)
+    memory = None if watch.tree.has_hidden_memory else watch.series.summary(largest_rss)
+    peak, mean, settled = memory or (None, None, None)
+    counts = watch.tree.usage.total()
     return Run(
         status=status,
         peak_bytes=peak,
         mean_bytes=mean,
         settled_bytes=settled,
-        cpu_seconds=round(watch.tree.cpu_seconds, 6),
+        cpu_seconds=round(counts.cpu_seconds, 6),
         wall_seconds=round(seconds, 6),
         phases=phases,
         samples=thin(watch.series.samples),
-        system_seconds=round(watch.tree.system_seconds, 6),
+        system_seconds=round(counts.system_seconds, 6),
         # No program starts without a fault, so a kernel that reports none does not count them.
-        page_faults=watch.tree.page_faults or None,
+        page_faults=counts.page_faults or None,
     )
 
 
 def _outcome(watch: Watch, run: Run, failure: str | None) -> Outcome:
     outcome = Outcome(run, watch.census, failure, watch.tree.had_to_be_killed, len(watch.pids))
-    if watch.tree.lacks_pss:
-        outcome.warnings.append(
-            "This kernel gives no PSS, so a page that processes share counts once for each."
-        )
+    outcome.warnings += _gaps(watch.tree)
     return outcome
+
+
+def _gaps(tree: ProcessTree) -> Iterator[str]:
+    """What the kernel did not tell."""
+    if tree.has_hidden_memory:
+        yield "This kernel hides the memory of a process whose main thread has exited."
+    elif tree.lacks_pss:
+        yield "This kernel gives no PSS, so a page that processes share counts once for each."
+    if tree.usage.is_partial():
+        yield (
+            "Some processes ended without being waited for, as when SIGCHLD is ignored. Their CPU "
+            "time and page faults count only up to their last sample."
+        )

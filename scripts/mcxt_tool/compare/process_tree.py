@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import resource
 import signal
@@ -15,11 +16,14 @@ from dataclasses import dataclass
 from .. import console, procfs
 from ..program import start_failure
 from .interrupts import Interrupts
+from .usage import Usage
 
 PR_SET_CHILD_SUBREAPER = 36
 HURRIED_STOP_SECONDS = 2.0
 DYING_SECONDS = 15.0  # A large process takes a while to give its pages back.
 STOP_POLL_SECONDS = 0.005
+# A process that shows no memory for this long is not merely on its way out.
+HIDDEN_SECONDS = 0.5
 CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE}
 # Names the contender to --ready and --load, and so marks their processes.
 HELPER_VARIABLE = "COMPARE_CONTENDER"
@@ -40,11 +44,10 @@ class ProcessTree:
     ) -> None:
         self.crash: int | None = None  # the signal, if any other member was seen to crash
         self.had_to_be_killed = False
-        self.cpu_seconds = 0.0
-        self.system_seconds = 0.0
-        self.page_faults = 0
+        self.usage = Usage()
         self.largest_rss = 0  # the kernel's high-water mark, which misses no spike
         self.lacks_pss = False  # several processes had to be summed by their RSS
+        self.has_hidden_memory = False  # a member ran on, and /proc showed none for it
         try:
             # In a session of its own, so that Ctrl-C comes to us alone.
             self._root = subprocess.Popen(
@@ -61,6 +64,7 @@ class ProcessTree:
         self.members = {self._root.pid}
         self._daemons: set[int] = set()  # seen at work after the command had ended
         self._daemon_status = 0  # of the last of them to end
+        self._hidden_since: dict[int, float] = {}
 
     @property
     def status(self) -> int:
@@ -79,13 +83,12 @@ class ProcessTree:
         to the others between two readings, and would count twice.
         """
         before = self._resident()
-        if len(before) == 1:
+        if len(before) <= 1:
             return before
+        self.lacks_pss = not _kernel_has_pss()
         shares = {
             pid: procfs.sizes(pid, "smaps_rollup").get("Pss", rss) for pid, rss in before.items()
         }
-        if before and shares == before:  # as is also so of processes that are closed to us
-            self.lacks_pss = not _kernel_has_pss()
         after = self._resident()
         is_steady = all(after.get(pid, 0) >= rss / 2 for pid, rss in before.items())
         return shares if is_steady else {}
@@ -94,13 +97,21 @@ class ProcessTree:
         resident = {}
         for pid in self.members:
             status = procfs.sizes(pid, "status")
-            # gVisor has no VmHWM, and gives a process that has ended an RSS of 0.
             if status.get("VmRSS"):
                 resident[pid] = status["VmRSS"]
-                self.largest_rss = max(self.largest_rss, status.get("VmHWM", 0))
+                self.largest_rss = max(self.largest_rss, status.get("VmHWM", 0))  # not in gVisor
+                self._hidden_since.pop(pid, None)
+            elif "VmRSS" in status:
+                self._judge_empty(pid)
         if self.command_has_ended:
             self._daemons = self._daemons & self.members | resident.keys()
         return resident
+
+    def _judge_empty(self, pid: int) -> None:
+        """gVisor shows an RSS of 0 for a process that has ended, or whose main thread has."""
+        stat, now = procfs.stat(pid), time.monotonic()
+        if stat and stat.wait_status is None:
+            self.has_hidden_memory |= now - self._hidden_since.setdefault(pid, now) > HIDDEN_SECONDS
 
     def leaders(self) -> set[int]:
         """The members that no other member will wait for."""
@@ -116,9 +127,7 @@ class ProcessTree:
 
     def _account(self, pid: int, status: int, usage: resource.struct_rusage) -> None:
         self.members.remove(pid)
-        self.cpu_seconds += usage.ru_utime + usage.ru_stime
-        self.system_seconds += usage.ru_stime
-        self.page_faults += usage.ru_minflt + usage.ru_majflt
+        self.usage.add_reaped(usage)
         # A child's mark starts from that of the process that forked it, which is this one.
         if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
             self.largest_rss = max(self.largest_rss, usage.ru_maxrss * procfs.KIB)
@@ -214,6 +223,15 @@ class Supervisor:
             self.refresh()
 
 
+def has_ended_child() -> bool:
+    """A cheap way to learn that a Supervisor's next refresh will have news."""
+    try:
+        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except ChildProcessError:
+        return False
+
+
+@functools.cache
 def _kernel_has_pss() -> bool:
     return "Pss" in procfs.sizes(os.getpid(), "smaps_rollup")
 

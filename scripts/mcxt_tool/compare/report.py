@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..comparison import UNSETTLED, Comparison, Contender, Quantity
+from ..comparison import Comparison, Contender, Quantity
 from ..console import Style, printable, styled
 
 TEXT_COLUMNS = 2
@@ -31,11 +31,9 @@ def _cell(contender: Contender, quantity: Quantity) -> str:
         return "failed" if contender.failure else "-"
     text = quantity.digits(figure.median)
     if len(contender.runs) > 1:
-        text += f" ±{quantity.digits((figure.high - figure.low) / 2)}"
-    if figure.doubt:
-        return f"{text} (at exit)" if figure.doubt == UNSETTLED else f"{text} (brief)"
-    if figure.is_same:
-        return f"{text} (same) "
+        text += f" ±{quantity.digits(figure.spread)}"
+    if figure.mark:
+        return f"{text} {f'({figure.mark})':7}"  # as wide as a ratio, so that the digits line up
     return text if figure.ratio is None else f"{text} ({figure.ratio:.2f}x)"
 
 

@@ -17,7 +17,8 @@ SETTLED_SAMPLES = 5
 STILL_SHARE_OF_RUN = 0.05
 LEAST_STILL_SECONDS = 0.5
 MOST_STILL_SECONDS = 5.0
-STILL_TOLERANCE = 0.1
+# Below that share, so that memory which grows or shrinks throughout the run does not pass.
+STILL_TOLERANCE = 0.02
 LEAST_STILL_TOLERANCE_BYTES = MIB
 MOST_SAMPLES_KEPT = 500
 # A day's run must not fill our own memory.

@@ -221,12 +221,12 @@ class Driver:
         while not condition():
             if self._watch.seconds >= deadline:
                 return False
-            self._step()
+            self._step(condition)
         return True
 
-    def _step(self) -> None:
+    def _step(self, is_over: Callable[[], bool]) -> None:
         doing, tree = DOING[self._phase], self._watch.tree
-        self._watch.step(doing)
+        self._watch.step(doing, is_over)
         self._workers.observe(tree.members)
         if self._phase == "load":
             self.processes_under_load = max(self.processes_under_load, len(self._watch.pids))

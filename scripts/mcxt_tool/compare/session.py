@@ -16,7 +16,6 @@ from .interrupts import Interrupted, Interrupts
 from .job import Job
 from .lineup import Entrant, Lineup
 from .measure import Outcome, Runner
-from .peers import GLIBC, TUNINGS
 from .shared_input import shared_stdin
 from .verdict import remarks, verdict
 
@@ -130,7 +129,7 @@ class Session:
         if not shares or record.failure:
             return
         if library is None:
-            if name in TUNINGS and record.allocator != GLIBC:
+            if record.entrant.tunes not in (None, record.allocator):
                 self.note(f"{name} tunes nothing, since the program runs on {record.allocator}.")
             return
         if library != self._lineup.shim:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..comparison import (
+    BRIEF,
     CPU,
     FAULTS,
     MEAN,
     PEAK,
     SETTLED,
     SYSTEM,
+    TIMES,
     UNSETTLED,
     Contender,
     Quantity,
@@ -24,7 +26,8 @@ RATIO_TOLD_AS_TIMES = 3
 COST_WORTH_TELLING = 1.1
 FAULTS_WORTH_TELLING = 1000
 # A run of this length has time for its samples many times over.
-AMPLE_SECONDS = 1.0
+AMPLE_SECONDS = 0.5
+IN_VERDICT = (PEAK, MEAN, SETTLED, CPU)
 
 
 def verdict(contenders: Sequence[Contender], baseline: Contender) -> str:
@@ -43,8 +46,9 @@ def remarks(contenders: Sequence[Contender], baseline: Contender) -> list[str]:
         result.append(_outcome(subject, baseline))
     result += _costs(subject, baseline)
     result += _load_figures(subject, baseline)
+    result += _too_brief(subject, baseline)
     result += _unsettled(contenders, subject)
-    result += _winner(contenders, (subject.name, baseline.name))
+    result += _winner(contenders, subject, baseline)
     if min(len(subject.runs), len(baseline.runs)) == 1:
         result.append(
             "One run cannot tell a small difference from noise: --runs 3 shows the spread."
@@ -62,11 +66,12 @@ def _outcome(subject: Contender, baseline: Contender) -> str:
     if not subject.runs or not baseline.runs:
         return "Too few runs had finished for a verdict."
     if PEAK.key not in subject.figures or PEAK.key not in baseline.figures:
-        if all(run.wall_seconds >= AMPLE_SECONDS for run in [*subject.runs, *baseline.runs]):
+        runs = [*subject.runs, *baseline.runs]
+        if all(run.phases or run.wall_seconds >= AMPLE_SECONDS for run in runs):
             return "The command's memory could not be read from /proc."
-        return "The command ends too soon for its memory to be measured."
-    changes = _changes(subject, baseline, (PEAK, MEAN, SETTLED, CPU))
-    return f"Against {baseline.name}, {subject.name} has {changes}."
+    elif changes := _changes(subject, baseline, IN_VERDICT):
+        return f"Against {baseline.name}, {subject.name} has {changes}."
+    return "The command ends too soon for its memory to be measured."
 
 
 def _costs(subject: Contender, baseline: Contender) -> Iterator[str]:
@@ -88,6 +93,16 @@ def _load_figures(subject: Contender, baseline: Contender) -> Iterator[str]:
         yield f"Under {subject.name}, the load reports {changes}."
 
 
+def _too_brief(subject: Contender, baseline: Contender) -> Iterator[str]:
+    left_out = [
+        quantity.name
+        for quantity in IN_VERDICT
+        if subject.figures[quantity.key].doubt == BRIEF and not _change(subject, baseline, quantity)
+    ]
+    if left_out:
+        yield f"The runs are too brief to compare {_listed(left_out)}."
+
+
 def _unsettled(contenders: Sequence[Contender], subject: Contender) -> Iterator[str]:
     restless = [
         each.name
@@ -104,16 +119,23 @@ def _unsettled(contenders: Sequence[Contender], subject: Contender) -> Iterator[
     )
 
 
-def _winner(contenders: Sequence[Contender], already_told: Sequence[str]) -> Iterator[str]:
-    """By settled memory, or by the mean if not all have settled."""
+def _winner(
+    contenders: Sequence[Contender], subject: Contender, baseline: Contender
+) -> Iterator[str]:
+    """Whom the verdict would hide: by settled memory, or by the mean if not all have settled."""
     measured = [each for each in contenders if SETTLED.key in each.figures]
     for quantity in (SETTLED, MEAN):
         figures = {each.name: each.figures[quantity.key] for each in measured}
         if any(figure.doubt for figure in figures.values()):
             continue
-        best, *others = sorted(figures, key=lambda name: figures[name].median)
-        if best not in already_told and all(figures[best].high < figures[o].low for o in others):
+        best, *others = ranked = sorted(figures, key=lambda name: figures[name].median)
+        own = figures[subject.name]
+        better = [name for name in ranked if name != baseline.name and figures[name].high < own.low]
+        if best in better and all(figures[best].high < figures[name].low for name in others):
             yield f"Of all the contenders, {best} has the least {quantity.name}."
+        elif better:
+            verb = "has" if len(better) == 1 else "have"
+            yield f"{_listed(better)} {verb} less {quantity.name} than {subject.name}."
         return
 
 
@@ -125,9 +147,9 @@ def _changes(subject: Contender, baseline: Contender, quantities: Iterable[Quant
 def _change(subject: Contender, baseline: Contender, quantity: Quantity) -> str | None:
     """None if the samples support no statement."""
     figure, base = subject.figures[quantity.key], baseline.figures[quantity.key]
-    if figure.doubt or (figure.ratio is None and quantity.unit == "s"):
+    if figure.doubt:
         # A time that is too short to divide by may still be plainly shorter than the other.
-        if quantity.unit != "s" or abs(figure.median - base.median) < LEAST_SECONDS:
+        if quantity not in TIMES or abs(figure.median - base.median) < LEAST_SECONDS:
             return None
         own, other = quantity.digits(figure.median), quantity.digits(base.median)
         return f"{own} s of {quantity.name} (against {other} s)"
@@ -150,4 +172,4 @@ def _ratio_in_words(ratio: float, name: str) -> str:
 
 
 def _listed(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .. import console
 from ..comparison import MIB, Sample
 from .census import Census
 from .interrupts import Interrupts
-from .process_tree import ProcessTree, Supervisor
+from .process_tree import ProcessTree, Supervisor, has_ended_child
 from .series import Series
 
 SAMPLE_SECONDS = 0.005
@@ -36,27 +36,44 @@ class Watch:
         self._interrupts = interrupts
         self._label = label
         self._started = time.monotonic()
+        self._sample_due = 0.0
         self._progress_due = 0.0
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def step(self, activity: str) -> None:
-        """Takes a sample, waits until the next is due, and brings the trees up to date."""
+    def step(self, activity: str, is_over: Callable[[], bool] = lambda: False) -> None:
+        """
+        Takes a sample, waits until the next is due, and brings the trees up to date.
+
+        A large tree has long pauses.  They end when a process does, or at `is_over`, so that they
+        do not count as the run's time.
+        """
         self._interrupts.check()
+        if self.seconds >= self._sample_due:
+            self._sample(activity)
+        time.sleep(SAMPLE_SECONDS)
+        while (left := self._sample_due - self.seconds) > 0 and not has_ended_child():
+            if is_over():
+                break
+            time.sleep(min(left, SAMPLE_SECONDS))
+        self.supervisor.refresh()
+
+    def _sample(self, activity: str) -> None:
         now, work_before = self.seconds, time.thread_time()
         if memory := self.tree.memory():
             self.series.add(Sample(round(now, 6), sum(memory.values())))
             self.pids = sorted(memory)
+        if len(self.tree.members) > 1:  # A lone process has nobody but us to wait for it.
+            self.tree.usage.observe(self.tree.members)
         work = time.thread_time() - work_before
         self.census.observe(memory)
         if now >= self._progress_due:
             self._progress_due = now + PROGRESS_SECONDS
             size = f", {sum(memory.values()) / MIB:.1f} MiB" if memory else ""
             self.show(f"{activity}, {now:.0f} s{size}")
-        time.sleep(max(SAMPLE_SECONDS, work * PAUSE_PER_SAMPLING_TIME))
-        self.supervisor.refresh()
+        self._sample_due = self.seconds + work * PAUSE_PER_SAMPLING_TIME
 
     def show(self, text: str) -> None:
         console.progress(f"{self._label}: {text}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..comparison import UNSETTLED, Comparison, Contender, Quantity
+from ..comparison import Comparison, Contender, Quantity
 from .markup import NOTHING, Markup, tag
 from .widgets import bar, heading, table
 
@@ -44,15 +44,13 @@ def _cell(quantity: Quantity, contender: Contender, comparison: Comparison) -> M
         return tag("td", tag("small", "not measured"), class_="number", data_title=quantity.title)
 
     shown = quantity.digits
-    if figure.doubt:
-        ratio = tag("small", "at exit" if figure.doubt == UNSETTLED else "brief")
-    elif contender.name == comparison.baseline:
+    if contender.name == comparison.baseline and not figure.doubt:
         ratio = tag("small", "baseline")
-    elif figure.is_same:
-        ratio = tag("small", "same")
+    elif figure.mark:
+        ratio = tag("small", figure.mark)
     else:
         ratio = NOTHING if figure.ratio is None else tag("b", f"{figure.ratio:.2f}x")
-    spread = f" ±{shown((figure.high - figure.low) / 2)}" if len(contender.runs) > 1 else ""
+    spread = f" ±{shown(figure.spread)}" if len(contender.runs) > 1 else ""
     peers = (each.figures.get(quantity.key) for each in comparison.contenders)
     return tag(
         "td",

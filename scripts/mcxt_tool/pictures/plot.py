@@ -146,7 +146,8 @@ def _draw_line(axes: Any, line: Line, right: float, label_mib: float) -> None:
     leader = ([end_seconds, 1.015 * right], [end_mib, label_mib])
     axes.plot(*leader, color=colour, linewidth=0.5, alpha=0.5, clip_on=False)
     axes.plot([1.02 * right, 1.06 * right], [label_mib, label_mib], **stroke)
-    label = f"{shortened(line.name, LABEL_CHARACTERS)}: {line.settled_mib:.1f} MiB"
+    settled = "not settled" if line.settled_mib is None else f"{line.settled_mib:.1f} MiB"
+    label = f"{shortened(line.name, LABEL_CHARACTERS)}: {settled}"
     axes.text(1.07 * right, label_mib, _literal(label), color=colour, va="center")
 
 

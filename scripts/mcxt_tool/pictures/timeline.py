@@ -39,7 +39,7 @@ class Line:
     position: int  # among the contenders, so that a failure does not restyle the rest
     points: list[Point]
     phases: list[Phase]
-    settled_mib: float
+    settled_mib: float | None  # None if it may show only a teardown
 
     @property
     def colour(self) -> int:
@@ -123,7 +123,8 @@ def _line(contender: Contender, position: int) -> Line | None:
     points = [(each.seconds, each.bytes / MIB) for each in run.samples if each.seconds <= end]
     if len(points) < 2 or run.settled_bytes is None:
         return None
-    return Line(contender.name, position, points, run.phases, run.settled_bytes / MIB)
+    settled_mib = None if run.held_still is False else run.settled_bytes / MIB
+    return Line(contender.name, position, points, run.phases, settled_mib)
 
 
 def _median_run(runs: Sequence[Run]) -> Run:

@@ -4,10 +4,13 @@
  *   map=MIB  hold that much, in place of what was held    sleep=MS  wait
  *   spin=MS  use that much CPU time                       fork      go on in two processes
  *   detach   go on as a daemon, while the parent exits
+ *   ignore   go on in a child, whose end the parent sees with SIGCHLD ignored
  */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,6 +32,15 @@ static void spin(long milliseconds)
     }
 }
 
+static void go_on_ignored(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    if (fork() != 0) {
+        wait(NULL);
+        _exit(EXIT_SUCCESS);
+    }
+}
+
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
@@ -40,6 +52,8 @@ int main(int argc, char **argv)
             usleep(amount * 1000);
         else if (strncmp(argv[i], "spin=", 5) == 0)
             spin(amount);
+        else if (strcmp(argv[i], "ignore") == 0)
+            go_on_ignored();
         else if ((strcmp(argv[i], "fork") == 0 ? fork() : daemon(1, 1)) < 0)
             return EXIT_FAILURE;
     }
