@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 
 import pytest
@@ -157,6 +158,16 @@ def test_other_ways_to_run(tune, lifetimes, output, word):
     result = tune("--", lifetimes, word)
     assert arenas(output) == [ORDER]
     assert ("SIGKILL" in result.stderr) == (word == "killed")
+
+
+@pytest.mark.skipif(os.getuid() != 0 or not shutil.which("setpriv"), reason="needs root, setpriv")
+def test_a_program_that_is_started_after_dropping_root(tune, shim, lifetimes, output):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        files = (shim, lifetimes, shim.with_name("mcxt-replay"))
+        copy, program, _ = (shutil.copy(each, folder) for each in files)
+        tune("--shim", copy, "--", "setpriv", "--reuid=65534", program)
+    assert arenas(output) == [ORDER]
 
 
 def test_a_service_for_its_mean(tune, lifetimes, output, tmp_path):

@@ -187,6 +187,16 @@ def test_only_the_largest_of_ended_processes_are_kept(folder):
     assert left == sorted(2 * [os.getpid(), *ended[-ENDED_KEPT:]])
 
 
+def test_a_ledger_with_another_tag_is_kept_with_its_recording(folder):
+    """As under gVisor.  The older ledger is that of the program before an exec."""
+    older, *pair = (folder / f"mcxt-{1 << 30}-{end}" for end in ("a.live", "b.live", "c.recording"))
+    for path in (older, *pair):
+        path.write_bytes(b"x")
+    os.utime(older, (0, 0))
+    drop_smaller_ended(folder)
+    assert sorted(folder.iterdir()) == pair
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

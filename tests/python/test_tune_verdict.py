@@ -2,15 +2,19 @@
 
 import pytest
 
-from mcxt_tool.comparison import MIB, Run
+from mcxt_tool.comparison import MIB, Run, Sample
 from mcxt_tool.tune.proposal import Proposal
 from mcxt_tool.tune.refusal import refusal
 from mcxt_tool.tune.replayer import Pinned
 from mcxt_tool.tune.verification import Trial
 
 
-def runs(settled_mib, mean_mib=150, peak_mib=200):
-    return [Run(0, peak_mib * MIB, mean_mib * MIB, mib * MIB, 1, 1, [], []) for mib in settled_mib]
+def runs(settled_mib, mean_mib=150, peak_mib=200, cpu=1, samples=100, held_still=True):
+    series = [Sample(second, MIB) for second in range(samples)]
+    return [
+        Run(0, peak_mib * MIB, mean_mib * MIB, mib * MIB, cpu, 1, [], series, held_still=held_still)
+        for mib in settled_mib
+    ]
 
 
 @pytest.mark.parametrize(
@@ -65,3 +69,24 @@ def test_auto_gets_credit_only_for_what_it_learned(is_learned, tuned, has_caught
     proposal, trial = Proposal("app", [], {}, *promise, is_learned), Trial(runs([100, 100]), tuned)
     text = refusal([proposal], trial, "settled", trial.objection("settled"))
     assert ("auto already gets" in text, "--goal mean" in text) == (has_caught_up, suggests_mean)
+
+
+@pytest.mark.parametrize(
+    ("settled", "mean", "is_refused"), [(490, 120, True), (4, 150, True), (4, 120, False)]
+)
+def test_a_teardown_counts_only_if_the_mean_bears_it_out(settled, mean, is_refused):
+    trial = Trial(runs([8, 8]), runs(2 * [settled], mean, held_still=False))
+    objection = trial.objection("settled")
+    assert "may show only the teardown" in objection if is_refused else objection is None
+    assert trial.table().splitlines()[2].endswith("| at exit |")
+
+
+def test_a_teardown_does_not_spoil_another_goal():
+    assert Trial(runs([4, 4]), runs([490, 490], 100, held_still=False)).objection("mean") is None
+
+
+def test_brief_runs_get_no_percentage():
+    trial = Trial(runs([100, 100], cpu=0.05), runs([50, 50], 100, cpu=0.06, samples=9))
+    assert "with CPU time 0.06 s against 0.05 s" in trial.summary("settled")
+    assert trial.table().count("brief") == 2
+    assert trial.objection("mean") == "the runs are too short to measure"

@@ -16,7 +16,7 @@ def shape(output):
     """Its words, without figures, paths, or what is said of a CPU time that is mostly noise."""
     output = output.replace("\n#   ", " ")
     output = re.sub(r"0x[0-9a-f]+", "", output)  # offsets differ with each build of libc
-    output = re.sub(r"\S*/|(with|for \S+ \w+) CPU time[^,]*|same|under|[KM]iB", "", output)
+    output = re.sub(r"\S*/|(with|for \S+ \w+) CPU time[^,]*|same|brief|under|[KM]iB", "", output)
     return re.findall(r"[A-Za-z_]+", output)
 
 

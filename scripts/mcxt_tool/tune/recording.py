@@ -57,8 +57,32 @@ def record(
 
 def _recordings(folder: Path) -> Iterator[Recording]:
     for path in sorted(folder.glob("*.recording"), key=_disk_bytes, reverse=True):
-        with suppress(OSError, CommandError), path.with_suffix(".live").open("rb") as file:
-            yield Recording(path, read_ledger(file, path.name))
+        if ledger := _ledger_of(path):
+            with suppress(OSError, CommandError), ledger.open("rb") as file:
+                yield Recording(path, read_ledger(file, path.name))
+
+
+def _ledger_of(recording: Path) -> Path | None:
+    """
+    Files are named mcxt-PID-TAG, and the two of a process mostly have the same tag.
+
+    One that dropped root before an exec has a second ledger, since it could not remove the first.
+    Under gVisor every file gets another tag.
+    """
+
+    def likelihood(ledger: Path) -> tuple[bool, bool, int]:
+        status = ledger.stat()
+        is_same_user = status.st_uid == recording.stat().st_uid
+        return is_same_user, ledger.stem == recording.stem, status.st_mtime_ns
+
+    with suppress(OSError):
+        ledgers = recording.parent.glob(f"mcxt-{_pid_of(recording)}-*.live")
+        return max(ledgers, key=likelihood, default=None)
+    return None
+
+
+def _pid_of(path: Path) -> str:
+    return path.name.split("-")[1]
 
 
 @contextmanager
@@ -79,18 +103,18 @@ def _kept_tidy(folder: Path) -> Iterator[None]:
 
 
 def drop_smaller_ended(folder: Path) -> None:
-    """Files are named mcxt-PID-TAG.  A running process's are left alone."""
-    names = {path.stem for path in folder.glob("mcxt-*")}
-    ended = [folder / name for name in names if not Path("/proc", name.split("-")[1]).exists()]
-    for stem in sorted(ended, key=_usable_bytes, reverse=True)[ENDED_KEPT:]:
-        for suffix in (".recording", ".live"):
-            with suppress(OSError):
-                stem.with_suffix(suffix).unlink()
-
-
-def _usable_bytes(stem: Path) -> int:
-    """An exec can leave a recording without its ledger, and a kill a ledger by itself."""
-    return _disk_bytes(stem.with_suffix(".recording")) * stem.with_suffix(".live").exists()
+    """A running process's files are left alone."""
+    ended = [path for path in folder.glob("mcxt-*") if not Path("/proc", _pid_of(path)).exists()]
+    recordings = sorted((p for p in ended if p.suffix == ".recording"), key=_disk_bytes)
+    kept: dict[Path, Path] = {}
+    while recordings and len(kept) < ENDED_KEPT:
+        largest = recordings.pop()
+        # An exec can leave a recording without its ledger, and a kill a ledger by itself.
+        if ledger := _ledger_of(largest):
+            kept[largest] = ledger
+    for path in set(ended).difference(kept, kept.values()):
+        with suppress(OSError):
+            path.unlink()
 
 
 def _disk_bytes(path: Path) -> int:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from ..compare.figures import figures
 from ..compare.measure import Outcome, Runner
 from ..compare.service import ending
-from ..comparison import MIB, Figure, Run
+from ..comparison import BRIEF, CPU, MEAN, MIB, PEAK, SETTLED, UNSETTLED, Figure, Quantity, Run
 from ..errors import CommandError, ExitStatus
 
-GOALS = {"settled": "settled_bytes", "mean": "mean_bytes", "peak": "peak_bytes"}
+GOALS = {"settled": SETTLED, "mean": MEAN, "peak": PEAK}
 LEAST_GAIN = 0.02
 MOST_LOSS = 0.03
 # A few runs show only part of the spread that many would.  So a gain must be this many times the
@@ -26,40 +26,60 @@ class Trial:
     auto: list[Run] = field(default_factory=list)
     tuned: list[Run] = field(default_factory=list)
 
-    def figure(self, key: str) -> Figure | None:
-        return figures(self.tuned, self.auto).get(key)
+    def before(self, quantity: Quantity) -> Figure | None:
+        return figures(self.auto, self.auto).get(quantity.key)
+
+    def after(self, quantity: Quantity) -> Figure | None:
+        return figures(self.tuned, self.auto).get(quantity.key)
 
     def table(self) -> str:
         rows = [("", "auto", "with the rules", "ratio")]
-        for name, key in [*GOALS.items(), ("cpu", "cpu_seconds")]:
-            before, after = figures(self.auto, self.auto).get(key), self.figure(key)
+        rows.append(("-" * 12, "-" * 13 + ":", "-" * 13 + ":", "-" * 6 + ":"))
+        for quantity in (*GOALS.values(), CPU):
+            before, after = self.before(quantity), self.after(quantity)
             if before and after:
-                title, unit = ("CPU, s", 1) if name == "cpu" else (f"{name.title()}, MiB", MIB)
-                rows.append((title, _cell(before, unit), _cell(after, unit), _ratio(after)))
-        rows.insert(1, ("-" * 12, "-" * 13 + ":", "-" * 13 + ":", "----:"))
-        return "\n".join(f"| {a:12} | {b:>14} | {c:>14} | {d:>5} |" for a, b, c, d in rows)
+                title = f"{quantity.title.split()[0]}, {quantity.unit}"
+                ratio = after.mark or f"{after.ratio:.2f}"
+                rows.append((title, _cell(before, quantity), _cell(after, quantity), ratio))
+        return "\n".join(f"| {a:12} | {b:>14} | {c:>14} | {d:>7} |" for a, b, c, d in rows)
 
     def gain(self, goal: str) -> float:
         """In bytes, be it by chance or not."""
-        before, after = figures(self.auto, self.auto).get(GOALS[goal]), self.figure(GOALS[goal])
+        before, after = self.before(GOALS[goal]), self.after(GOALS[goal])
         return before.median - after.median if before and after else 0
 
     def objection(self, goal: str) -> str | None:
-        after = self.figure(GOALS[goal])
-        if after is None or after.ratio is None:
+        before, after = self.before(GOALS[goal]), self.after(GOALS[goal])
+        if not before or not after or after.ratio is None or after.doubt == BRIEF:
             return "the runs are too short to measure"
-        for name, key in GOALS.items():
-            figure = self.figure(key)
-            allowed = 1 + (LEAST_GAIN if name == goal else MOST_LOSS)
-            if figure and figure.ratio and not figure.is_same and figure.ratio > allowed:
-                return f"they make {name} memory {figure.ratio - 1:.0%} worse"
+        if loss := self._loss(goal):
+            return loss
         if after.ratio > 1 - LEAST_GAIN:
-            return f"the change in {goal} memory is within the noise"
-        return self._doubt(goal, after)
+            objection: str | None = f"the change in {goal} memory is within the noise"
+        else:
+            objection = self._doubt(goal, before, after)
+        # A rest too short to count as one may still show a real gain, if the mean bears it out.
+        if after.doubt == UNSETTLED and (objection or not self._lowers_mean()):
+            return (
+                "settled memory may show only the teardown, since it did not hold still before "
+                "the exit. Give --goal mean or --goal peak"
+            )
+        return objection
 
-    def _doubt(self, goal: str, after: Figure) -> str | None:
-        before, runs = figures(self.auto, self.auto)[GOALS[goal]], len(self.auto)
-        gain = self.gain(goal)
+    def _loss(self, goal: str) -> str | None:
+        for name, quantity in GOALS.items():
+            figure = self.after(quantity)
+            allowed = 1 + (LEAST_GAIN if name == goal else MOST_LOSS)
+            if figure and figure.ratio and not figure.mark and figure.ratio > allowed:
+                return f"they make {name} memory {figure.ratio - 1:.0%} worse"
+        return None
+
+    def _lowers_mean(self) -> bool:
+        mean = self.after(MEAN)
+        return bool(mean and mean.ratio and not mean.doubt and mean.ratio <= 1 - LEAST_GAIN)
+
+    def _doubt(self, goal: str, before: Figure, after: Figure) -> str | None:
+        gain, runs = before.median - after.median, len(self.auto)
         spread = max(before.high - before.low, after.high - after.low)
         spreads = max(SPREADS_FOR_TWO_RUNS / (runs - 1), 1)
         needed = spreads * max(spread, LEAST_SPREAD * before.median)
@@ -74,27 +94,24 @@ class Trial:
 
     def summary(self, goal: str) -> str:
         """For a trial that has no objection."""
-        before = figures(self.auto, self.auto)[GOALS[goal]].median
-        after = figures(self.tuned, self.auto)
-        cpu = after["cpu_seconds"]
-        cost = (
-            "with CPU time the same within the noise"
-            if cpu.is_same or cpu.ratio is None
-            else f"for {abs(cpu.ratio - 1):.0%} {'more' if cpu.ratio > 1 else 'less'} CPU time"
-        )
+        before, after = figures(self.auto, self.auto), figures(self.tuned, self.auto)
+        old, new = (each[GOALS[goal].key].median / MIB for each in (before, after))
         return (
-            f"{goal.title()} memory went from {before / MIB:.1f} to "
-            f"{after[GOALS[goal]].median / MIB:.1f} MiB, {cost}, in {len(self.auto)} runs each."
+            f"{goal.title()} memory went from {old:.1f} to {new:.1f} MiB, "
+            f"{_cost(before[CPU.key], after[CPU.key])}, in {len(self.auto)} runs each."
         )
 
 
-def _cell(figure: Figure, unit: int) -> str:
-    digits = 2 if unit == 1 else 1
-    return f"{figure.median / unit:.{digits}f} ±{(figure.high - figure.low) / 2 / unit:.{digits}f}"
+def _cost(before: Figure, after: Figure) -> str:
+    if after.doubt or after.ratio is None:
+        return f"with CPU time {CPU.digits(after.median)} s against {CPU.digits(before.median)} s"
+    if after.is_same:
+        return "with CPU time the same within the noise"
+    return f"for {abs(after.ratio - 1):.0%} {'more' if after.ratio > 1 else 'less'} CPU time"
 
 
-def _ratio(figure: Figure) -> str:
-    return "same" if figure.is_same or figure.ratio is None else f"{figure.ratio:.2f}"
+def _cell(figure: Figure, quantity: Quantity) -> str:
+    return f"{quantity.digits(figure.median)} ±{quantity.digits(figure.spread)}"
 
 
 def run_pair(
