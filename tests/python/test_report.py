@@ -97,7 +97,7 @@ def test_a_clear_winner_is_named(settled, is_named):
 
 
 def test_peers_that_tie_are_named_if_they_beat_the_shim():
-    peers = {"one": twice(90, 30, 10, 1), "two": twice(90, 30, 10, 1), "big": twice(90, 30, 20, 1)}
+    peers = {"one": twice(90, 30, 10, 1), "two": twice(90, 30, 10, 1), "near": twice(90, 30, 14, 1)}
     assert comparison(stock=STOCK, auto=AUTO, **peers).notes == [
         "one and two have less settled RSS than auto."
     ]

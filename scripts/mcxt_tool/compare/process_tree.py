@@ -85,7 +85,9 @@ class ProcessTree:
         before = self._resident()
         if len(before) <= 1:
             return before
-        self.lacks_pss = not _kernel_has_pss()
+        if not _kernel_has_pss():
+            self.lacks_pss = True
+            return before
         shares = {
             pid: procfs.sizes(pid, "smaps_rollup").get("Pss", rss) for pid, rss in before.items()
         }

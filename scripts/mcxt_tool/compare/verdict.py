@@ -25,6 +25,8 @@ RATIO_TOLD_AS_TIMES = 3
 # Every allocator's start-up takes a few faults of its own, which are no cost worth a sentence.
 COST_WORTH_TELLING = 1.1
 FAULTS_WORTH_TELLING = 1000
+# Contenders with no clear winner among them are named if they need under this share of the memory.
+LEAD_WORTH_TELLING = 0.9
 # A run of this length has time for its samples many times over.
 AMPLE_SECONDS = 0.5
 IN_VERDICT = (PEAK, MEAN, SETTLED, CPU)
@@ -129,9 +131,10 @@ def _winner(
         if any(figure.doubt for figure in figures.values()):
             continue
         best, *others = ranked = sorted(figures, key=lambda name: figures[name].median)
-        own = figures[subject.name]
-        better = [name for name in ranked if name != baseline.name and figures[name].high < own.low]
-        if best in better and all(figures[best].high < figures[name].low for name in others):
+        bar = figures[subject.name].low * LEAD_WORTH_TELLING
+        better = [name for name in ranked if name != baseline.name and figures[name].high < bar]
+        stands_out = all(figures[best].high < figures[name].low for name in others)
+        if stands_out and best not in (subject.name, baseline.name):
             yield f"Of all the contenders, {best} has the least {quantity.name}."
         elif better:
             verb = "has" if len(better) == 1 else "have"
