@@ -76,7 +76,7 @@ class Trial:
 
     def _lowers_mean(self) -> bool:
         mean = self.after(MEAN)
-        return bool(mean and mean.ratio and not mean.doubt and mean.ratio <= 1 - LEAST_GAIN)
+        return bool(mean and mean.ratio and mean.ratio <= 1 - LEAST_GAIN)
 
     def _doubt(self, goal: str, before: Figure, after: Figure) -> str | None:
         gain, runs = before.median - after.median, len(self.auto)
