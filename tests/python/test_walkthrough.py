@@ -78,7 +78,11 @@ def test_the_values_pin_the_most(outputs):
 def test_the_page_has_the_curves_and_the_settled_heap(project, outputs):
     (path,) = project.glob("tmp.*/redis.html")
     page = path.read_text()
-    assert re.findall(r'<polyline [^>]*data-name="(.*?)"', page) == ["stock", "mcxt-auto"]
+    assert re.findall(r'<polyline [^>]*data-name="(.*?)"', page) == [
+        "stock",
+        "mcxt-auto",
+        "jemalloc-tuned",
+    ]
     assert "createStringObject" in page
 
 
