@@ -322,5 +322,6 @@ CASE(short_threads_leave_nothing_behind, GLIBC | AUTO)
         require(pthread_join(spawn(leave_glibc_a_buffer, (void *)(i % 4)), &result) == 0);
         free(result);
     }
+    need_real_kernel("an RSS without the emulator's own threads");
     expect_resident_below(3 * MIB);
 }

@@ -357,6 +357,7 @@ static void allocate_an_eighth(void)
 /* Filling the holes, one on every page, would copy the whole heap. */
 CASE(a_forked_child_leaves_its_parents_holes_alone, CONTEXTS)
 {
+    need_real_kernel("a count of private pages without the emulator's own");
     prepare(500);
     build_from_one_site(8);
     for (size_t i = 0; i < count; i += 8)
