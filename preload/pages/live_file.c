@@ -46,15 +46,27 @@ static uint64_t start_time(void)
 }
 
 /*
+ * The number of the PID namespace, or 0.  gVisor gives that a new number whenever it is asked, but
+ * there /proc is as old as the sandbox.
+ */
+static uint64_t container_id(void)
+{
+    struct stat first, second;
+    if (!file_status("/proc/self/ns/pid", &first) || !file_status("/proc/self/ns/pid", &second))
+        return 0;
+    if (first.st_ino == second.st_ino)
+        return first.st_ino;
+    return file_status("/proc", &first) ? (uint64_t)first.st_ctim.tv_nsec : 0;
+}
+
+/*
  * The same after an exec, so that the new program replaces the old one's file.  Different for a
  * container that shares the folder, or that restarts with the pid of the process that was killed.
  */
 static uint32_t process_tag(void)
 {
-    struct stat namespace;
     uint64_t start = start_time();
-    uint64_t tag = file_status("/proc/self/ns/pid", &namespace) ? namespace.st_ino : 0;
-    tag = tag << 32 ^ (start ? start : os_milliseconds());
+    uint64_t tag = container_id() << 32 ^ (start ? start : os_milliseconds());
     return (uint32_t)(tag * UINT64_C(0x9E3779B97F4A7C15) >> 32);
 }
 

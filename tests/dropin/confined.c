@@ -182,18 +182,36 @@ CASE(only_memory_system_calls, ALWAYS & ~(RULED | LIVE))
     use_every_path_under((struct sock_fprog){COUNT(rules), rules});
 }
 
-/* docs/live.md lists the two. */
+static size_t count_live_files(void)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/*.live", getenv("MCXT_LIVE"));
+    glob_t found;
+    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    globfree(&found);
+    return count;
+}
+
+/* The file's name rests on what /proc says, and sandboxes have their own. */
+CASE(an_exec_replaces_the_live_file, LIVE)
+{
+    need_real_kernel("the process's own start time");
+    free(filled(1, 1));
+    if (!getenv("TEST_HAS_RESTARTED")) {
+        require(setenv("TEST_HAS_RESTARTED", "1", 1) == 0);
+        restart();
+    }
+    expect(count_live_files() == 1, "there are %zu live files", count_live_files());
+}
+
+/* docs/stats.md lists the two. */
 CASE(a_live_file_takes_two_more_system_calls, LIVE)
 {
     static struct sock_filter rules[] = {
         LOAD_NUMBER, ALLOW_MEMORY_CALLS, ALLOW(getpid), ALLOW(unlinkat), FORBID_THE_REST,
     };
     free(filled(1, 1));
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/*.live", getenv("MCXT_LIVE"));
-    glob_t found;
-    expect(glob(pattern, 0, NULL, &found) == 0, "there is no live file");
-    globfree(&found);
+    expect(count_live_files() > 0, "there is no live file");
     use_every_path_under((struct sock_fprog){COUNT(rules), rules});
 }
 
