@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from . import console, installation, run
-from .compare import cli as compare
+from . import console, installation
 from .errors import SIGNAL_STATUS_BASE, CommandError, ExitStatus
-from .stats import cli as stats
-from .tune import cli as tune
+
+MODULES = {"run": ".run", "compare": ".compare.cli", "stats": ".stats.cli", "tune": ".tune.cli"}
 
 EPILOG = """\
 examples:
@@ -29,7 +29,7 @@ Each action has a --help of its own.
 def main(arguments: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = _parser().parse_args(arguments)
+    options = _parser(arguments).parse_args(arguments)
     try:
         status: int = options.handler(options)
         sys.stdout.flush()
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcxt",
         description="Run programs on the mcxt allocator, and measure what it saves.",
@@ -58,6 +58,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"mcxt {installation.VERSION}")
     subparsers = parser.add_subparsers(dest="action", required=True)
-    for action in (run, compare, stats, tune):
-        action.add_parser(subparsers)
+    # Importing all four takes longer than a reading of `stats --totals` does.
+    named = [action for action in arguments[:1] if action in MODULES]
+    for action in named or MODULES:
+        importlib.import_module(MODULES[action], __package__).add_parser(subparsers)
     return parser
