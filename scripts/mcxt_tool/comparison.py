@@ -1,7 +1,7 @@
 """
 A finished comparison: all that the table, the pictures and the JSON file are made from.
 
-The fields are the members of the JSON format (docs/comparison-format.md), so none may be renamed
+The fields are the members of the JSON format (docs/formats.md), so none may be renamed
 or removed, and a new one needs a default.
 """
 

@@ -15,7 +15,7 @@ VERSION_1 = Path(__file__).parents[1] / "formats/comparison-v1.json"
 
 
 def test_every_member_is_documented():
-    manual = (Path(__file__).parents[2] / "docs/comparison-format.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text()
     names = set()
     json.loads(comparison.to_json(comparison.load(VERSION_1)), object_hook=names.update)
     assert [name for name in names if name.islower() and f"`{name}`" not in manual] == []

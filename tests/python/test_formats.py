@@ -48,7 +48,7 @@ def members(value, place=""):
 
 
 def site_id(frames):
-    """The formula in docs/stability.md."""
+    """The formula in docs/formats.md."""
     result = 0
     for frame in frames:
         identity = 0xCBF29CE484222325

@@ -1,4 +1,4 @@
-/* The two forms of a report.  docs/report.md describes both. */
+/* The two forms of a report.  docs/formats.md describes both. */
 #ifndef MCXT_FORMATS_H
 #define MCXT_FORMATS_H
 
