@@ -324,13 +324,9 @@ MCXT_FAST void *allocate(const struct request *request, unsigned modes, bool has
 
 static MCXT_SLOW void *allocate_in_full(const struct request *request)
 {
-    unsigned modes = process_modes();
-    if (unlikely(modes & MODE_UNSTARTED)) {
-        if (!process_start())
-            return large_allocate_standalone(request->size, request->alignment) ?: out_of_memory();
-        modes = process_modes();
-    }
-    modes = thread_modes();
+    if (unlikely(process_modes() & MODE_UNSTARTED) && !process_start())
+        return large_allocate_standalone(request->size, request->alignment) ?: out_of_memory();
+    unsigned modes = thread_modes();
     bool has_claimed = modes & MODE_BACKGROUND && parking_claim();
     void *chunk = allocate(request, modes, !modes);
     if (modes & MODE_BACKGROUND)

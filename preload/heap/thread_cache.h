@@ -182,7 +182,9 @@ MCXT_FAST bool bin_accepts(const struct bin *bin, const void *pointer, size_t ph
 MCXT_FAST size_t cache_small_size(const struct thread_cache *cache, const void *pointer)
 {
     const struct page_tag *tag = address_map_tag(pointer);
-    const struct bin *bin = &cache->small[tag ? TAG_LOAD(tag->size_class) : 0];
+    if (unlikely(!tag))
+        return 0;
+    const struct bin *bin = &cache->small[TAG_LOAD(tag->size_class)];
     return bin->size_bin && bin_accepts(bin, pointer, TAG_LOAD(tag->phase))
                ? (size_t)bin->size_bin * CHUNK_ALIGNMENT
                : 0;

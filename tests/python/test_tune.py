@@ -126,8 +126,11 @@ def test_two_groups_with_different_rates_of_survival_are_kept_apart(tune, lifeti
 
 
 def test_what_auto_learns_by_itself_gets_no_rules(tune, lifetimes, output):
-    """Without the setting, the pages of a burst that keeps coming back would stay cached."""
-    result = tune("--", "env", "MCXT_DECAY=0", lifetimes, "rounds")
+    """Without the setting, the pages of a burst that keeps coming back would stay cached.
+
+    On a busy machine the odd run settles higher, so the medians are of five.
+    """
+    result = tune("--budget", 11, "--", "env", "MCXT_DECAY=0", lifetimes, "rounds")
     assert "auto already gets" in result.stdout
     assert not output.exists()
 
