@@ -21,8 +21,8 @@ if [[ ${1:-} == prepare ]]; then
     bench --rand-seed=7 oltp_read_write prepare >/dev/null
     exit
 fi
-bench --rand-seed=$((7 + INPUT_SEED)) --time=0 --threads=200 \
-    --events=$((2000 * INPUT_PERCENT / 100)) oltp_read_only run |
-    grep -o 'total number of events: *[0-9]*'
+report=$(bench --rand-seed=$((7 + INPUT_SEED)) --time=0 --threads=200 \
+    --events=$((2000 * INPUT_PERCENT / 100)) oltp_read_only run) || { echo "$report" >&2 && exit 1; }
+grep -o 'total number of events: *[0-9]*' <<<"$report"
 echo @dropped
 sleep 2.5
