@@ -135,8 +135,9 @@ static bool remove_with_tag(struct live_file *file, uint32_t tag)
 }
 
 /*
- * In place of any file with that tag.  One with the next tag goes too: it is from before an exec,
- * but a reader would take it for this one's successor.  A descriptor, or -1 with errno set.
+ * In place of any file with that tag.  One with the next tag goes too, or it would outlast the
+ * process: it is from before an exec, when this tag was still root's.  A descriptor, or -1 with
+ * errno set.
  */
 static int open_with_tag(struct live_file *file, uint32_t tag)
 {
@@ -150,7 +151,7 @@ static int open_with_tag(struct live_file *file, uint32_t tag)
 
 /*
  * In a sticky folder, a process that has dropped root cannot remove the file that it had before
- * its exec.  It takes the next tag, by which a reader knows that the older file was replaced.
+ * its exec.  It takes the next tag.  Of files whose tags are that close, a reader takes the newest.
  */
 static int open_own_file(struct live_file *file)
 {

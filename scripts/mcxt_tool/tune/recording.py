@@ -67,7 +67,8 @@ def _ledger_of(recording: Path) -> Path | None:
     Files are named mcxt-PID-TAG, and the two of a process mostly have the same tag.
 
     One that dropped root before an exec has a second ledger, since it could not remove the first.
-    Under gVisor every file gets another tag.
+    The newest is the current one, but a recording that root made goes with root's.  Without /proc
+    every file gets another tag.
     """
 
     def likelihood(ledger: Path) -> tuple[bool, bool, int]:
