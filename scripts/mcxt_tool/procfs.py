@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 KIB = 1024
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 # In /proc/PID/stat, counted from the field after the name.
 STATE, PARENT, SESSION, THREADS, EXIT_CODE = 0, 1, 3, 17, 49
+MINOR_FAULTS, MAJOR_FAULTS, USER_TICKS, SYSTEM_TICKS = 7, 9, 11, 12
 MAPS_LINE = re.compile(r"^(\w+)-(\w+) (\S+) \S+ \S+ (\d+) +(/.*)$", re.MULTILINE)
 
 
@@ -24,6 +26,10 @@ class Stat(NamedTuple):
     parent: int
     session: int
     wait_status: int | None  # only once all its threads have ended
+    # Its own, without its children's.
+    user_seconds: float = 0.0
+    system_seconds: float = 0.0
+    page_faults: int = 0
 
 
 class Mapping(NamedTuple):
@@ -45,7 +51,9 @@ def stat(pid: int) -> Stat | None:
     # The state is the main thread's, which stays as a zombie while the others run on.
     has_status = fields[STATE] == b"Z" and len(fields) > EXIT_CODE and int(fields[THREADS]) <= 1
     wait_status = int(fields[EXIT_CODE]) if has_status else None
-    return Stat(int(fields[PARENT]), int(fields[SESSION]), wait_status)
+    user, system = (int(fields[i]) / TICKS_PER_SECOND for i in (USER_TICKS, SYSTEM_TICKS))
+    faults = int(fields[MINOR_FAULTS]) + int(fields[MAJOR_FAULTS])
+    return Stat(int(fields[PARENT]), int(fields[SESSION]), wait_status, user, system, faults)
 
 
 def live_thread(pid: int) -> int:

@@ -41,7 +41,8 @@ class Lineup:
         self.entrants = [Entrant(STOCK, dict(stock))]
         self._stock = stock
         self._absent: list[str] = []  # why a tuned peer is left out
-        self._peer_settings: list[Mapping[str, str]] = []  # of each contender on one of PEERS
+        self._has_stock_peer = False
+        self._has_tuned_peer = False
 
     def add_policies(self, policies: Sequence[str]) -> None:
         for policy in preload.POLICIES if "all" in policies else dict.fromkeys(policies):
@@ -66,14 +67,15 @@ class Lineup:
                 name, library, variables = _parse_with(text)
                 self._add(name, self._find(library) if library else None, variables)
                 if library in PEERS:
-                    self._peer_settings.append(variables)
+                    self._has_stock_peer |= not variables
+                    self._has_tuned_peer |= bool(variables)
         except CommandError as error:
             raise CommandError(f"--with {text}: {error}") from error
 
     def notes(self) -> list[str]:
         """What a reader must know to judge how fair the field is."""
         notes = [f"--with {ALL_TUNED} is incomplete, since {cause}." for cause in self._absent]
-        if self._peer_settings and not any(self._peer_settings):
+        if self._has_stock_peer and not self._has_tuned_peer:
             notes.append(
                 "Other allocators come set up for speed, which flatters the shim's memory: "
                 f"--with {ALL_TUNED} adds them as people tune them to save it."
@@ -93,8 +95,7 @@ class Lineup:
         tuning = TUNINGS[name]
         library = None if tuning.allocator == GLIBC else self._find(tuning.allocator)
         self._add(name, library, tuning.variables, tunes=tuning.allocator)
-        if library:
-            self._peer_settings.append(tuning.variables)
+        self._has_tuned_peer |= library is not None
 
     def names(self) -> list[str]:
         return [entrant.name for entrant in self.entrants]

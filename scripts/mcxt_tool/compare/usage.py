@@ -8,16 +8,12 @@ each process's own counts are also read while it runs, which gives a floor for t
 
 from __future__ import annotations
 
-import os
 import resource
 from collections.abc import Set
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-# In /proc/PID/stat, counted from the field after the name.
-MINOR_FAULTS, MAJOR_FAULTS, USER_TICKS, SYSTEM_TICKS = 7, 9, 11, 12
+from .. import procfs
+
 # A smaller loss than this share is worth no warning.
 LOSS_WORTH_TELLING = 0.05
 
@@ -46,8 +42,9 @@ class Usage:
         for pid in self._running.keys() - pids:
             self._ended = self._ended.plus(self._running.pop(pid))
         for pid in pids:
-            with suppress(OSError, IndexError):  # It has just ended.
-                self._running[pid] = _own_counts(pid)
+            if stat := procfs.stat(pid):
+                cpu_seconds = stat.user_seconds + stat.system_seconds
+                self._running[pid] = Counts(cpu_seconds, stat.system_seconds, stat.page_faults)
 
     def total(self) -> Counts:
         """For a tree that has ended."""
@@ -61,9 +58,3 @@ class Usage:
             self._reaped.page_faults < kept * total.page_faults
             or self._reaped.cpu_seconds < kept * total.cpu_seconds
         )
-
-
-def _own_counts(pid: int) -> Counts:
-    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    user, system = (int(fields[i]) / TICKS_PER_SECOND for i in (USER_TICKS, SYSTEM_TICKS))
-    return Counts(user + system, system, int(fields[MINOR_FAULTS]) + int(fields[MAJOR_FAULTS]))

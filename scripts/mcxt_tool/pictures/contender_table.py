@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..comparison import Comparison, Contender, Quantity
 from .markup import NOTHING, Markup, tag
 from .widgets import bar, heading, table
 
 
 def contender_table(comparison: Comparison) -> Markup:
-    headings = [heading("Contender"), *(heading(q.title, "number") for q in comparison.columns())]
-    rows = (_row(contender, comparison) for contender in comparison.contenders)
+    columns = comparison.columns()
+    headings = [heading("Contender"), *(heading(q.title, "number") for q in columns)]
+    rows = (_row(contender, columns, comparison) for contender in comparison.contenders)
     # The load may add any number of columns.
     return tag("div", table("contenders", headings, rows), class_="scrolls")
 
@@ -29,8 +32,7 @@ def legend(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _row(contender: Contender, comparison: Comparison) -> Markup:
-    columns = comparison.columns()
+def _row(contender: Contender, columns: Sequence[Quantity], comparison: Comparison) -> Markup:
     name = tag("th", contender.name, tag("small", contender.allocator or ""), scope="row")
     if contender.failure:
         cause = (tag("strong", "Failed:"), f" it {contender.failure}.")

@@ -75,8 +75,6 @@ def _tune(options: argparse.Namespace) -> int:
     if reason := first_obstacle(the_job.command, shim):
         raise CommandError(f"nothing to tune: {reason}", ExitStatus.NOT_SERVED)
     _check_output(options)
-    if advice := runtimes.advice(the_job.command, the_job.environment):
-        console.say(advice)
 
     interrupts = Interrupts()
     try:
@@ -110,9 +108,11 @@ class _Tuning:
         self._interrupts = interrupts
 
     def run(self, environment: Mapping[str, str], tool: str) -> None:
+        if told := runtimes.advice(self._job.command, self._job.environment):
+            console.say(told)
         started = time.monotonic()
         with record(self._runner, environment, self._job.service is not None) as recorded:
-            self._judge_recording(recorded)
+            self._judge_recording(recorded, told)
             allowance = budget.Budget(self._options.budget, started)
             if allowance.is_too_small:
                 console.say(
@@ -130,9 +130,8 @@ class _Tuning:
                 proposals, self._verify(proposals, environment, recorded.outcome, allowance)
             )
 
-    def _judge_recording(self, recorded: RecordedRun) -> None:
+    def _judge_recording(self, recorded: RecordedRun, told: str | None) -> None:
         outcome = recorded.outcome
-        told = runtimes.advice(self._job.command, self._job.environment)
         advice = [each for each in outcome.census.runtime_advice() if each != told]
         for message in [*outcome.shim_messages, *outcome.warnings, *advice]:
             console.say(message)
