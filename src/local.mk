@@ -41,10 +41,10 @@ library_sources = \
 library_map = src/library/libmcxt.map
 EXTRA_DIST += $(library_map)
 
-# -version-info is CURRENT:REVISION:AGE: docs/install.md says when each goes up.
+# -version-info is CURRENT:REVISION:AGE: CONTRIBUTING.md says when each goes up.
 # A failure handler may throw.  The library's calls to itself need not go through the PLT.
 library_cflags = $(AM_CFLAGS) -fexceptions -fno-plt -fno-semantic-interposition
-library_ldflags = -version-info 0:0:0 -rpath /nowhere \
+library_ldflags = -version-info 0:1:0 -rpath /nowhere \
 	-Wl,--version-script=$(top_srcdir)/$(library_map) -Wl,-Bsymbolic-functions
 
 libmcxt_la_SOURCES = $(plain_context_sources) $(library_sources)

@@ -6,7 +6,7 @@ it, so an installed tree may be staged or moved.
 
 from pathlib import Path
 
-VERSION = "0.1.0"  # tests/install/install.sh holds it to configure's
+VERSION = "0.2.0"  # tests/install/install.sh holds it to configure's
 
 _HOME = Path(__file__).resolve().parents[1]
 _IS_SOURCE_TREE = _HOME.name == "scripts"

@@ -22,7 +22,7 @@ has_static() {
 
 expected_files() {
     printf '%s\n' bin/mcxt include/mcxt.h lib/libmcxtshim.so lib/mcxt/{mcxt,mcxt-replay} \
-        lib/libmcxt{,-check}.{so,so.0,so.0.0.0} lib/pkgconfig/mcxt{,-check}.pc \
+        lib/libmcxt{,-check}.{so,so.0,so.0.0.1} lib/pkgconfig/mcxt{,-check}.pc \
         share/bash-completion/completions/mcxt share/doc/mcxt/LICENSE \
         share/man/{man1/mcxt.1,man3/mcxt.3,man7/libmcxtshim.7}
     ! has_static || printf '%s\n' lib/libmcxt{,-check}.a
