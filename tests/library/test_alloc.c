@@ -115,7 +115,7 @@ TEST_EACH(sizes_near_size_max_do_not_wrap, ALL_VARIANTS)
     mcxt_context *context = create(variant, NULL);
     char *kept = alloc_filled(context, 5, 'k');
     for (size_t slack = 0; slack <= SIZE_MAX / 2; slack += slack < 300 ? 1 : slack) {
-        size_t size = SIZE_MAX - slack;
+        volatile size_t size = SIZE_MAX - slack; /* or gcc's LTO warns of a memset never reached */
         EXPECT_FAILURE(mcxt_alloc(context, size), EINVAL);
         EXPECT_FAILURE(mcxt_alloc_zeroed(context, size), EINVAL);
         EXPECT_FAILURE(mcxt_alloc_with(context, size, MCXT_HUGE), EINVAL);
