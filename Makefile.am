@@ -36,11 +36,14 @@ no_builtin_allocator = -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-real
 # The loader must never run inside malloc: hence no lazy binding and no dynamic TLS.
 # The start files would only add an empty _fini(), whose page brings 64 KiB of jemalloc with it.
 # The shim is never unloaded, because its chunks outlive any dlclose().
+# Its calls of its own exports go by name, which clang would inline unless told otherwise.
 libmcxtshim_la_SOURCES = $(paged_context_sources) $(shim_sources)
 libmcxtshim_la_CPPFLAGS = $(AM_CPPFLAGS) -DMCXT_PAGED
-libmcxtshim_la_CFLAGS = $(AM_CFLAGS) -O2 $(no_builtin_allocator) -fno-plt -ftls-model=initial-exec
+libmcxtshim_la_CFLAGS = $(AM_CFLAGS) -O2 $(no_builtin_allocator) -fno-plt -ftls-model=initial-exec \
+	-fsemantic-interposition
 libmcxtshim_la_LDFLAGS = -avoid-version -shared -rpath /nowhere -Wc,-nostartfiles -Wl,--as-needed \
-	-Wl,-z,now -Wl,-z,relro -Wl,-z,noexecstack -Wl,-z,nodelete -Wl,-z,defs $(shim_libadd)
+	-Wl,-z,now -Wl,-z,relro -Wl,-z,noexecstack -Wl,-z,nodelete -Wl,-z,defs \
+	-Wl,--dynamic-list=$(top_srcdir)/preload/api/by_name.list $(shim_libadd)
 EXTRA_libmcxtshim_la_DEPENDENCIES = $(shim_deps)
 
 # Renamed into place, since writing over a library crashes the processes that have it mapped.

@@ -40,10 +40,11 @@ AC_CHECK_HEADER([jemalloc/jemalloc.h], [],
 ])
 
 # The declaration is hidden, so that the link fails if the archive does not define the function.
+# Without `-z text`, code that clang compiled for a fixed address would link with only a warning.
 AC_DEFUN([_MCXT_JEMALLOC_TRY_LINK], [
 AC_MSG_CHECKING([whether that archive can go into a shared library])
 mcxt_saved_libs=$LIBS
-LIBS="-shared -fPIC $JEMALLOC_ARCHIVE"
+LIBS="-shared -fPIC -Wl,-z,text $JEMALLOC_ARCHIVE"
 AC_LINK_IFELSE([AC_LANG_SOURCE([[
 __attribute__((visibility("hidden"))) void *mallocx(unsigned long size, int flags);
 void *allocate(void) { return mallocx(1, 0); }]])],

@@ -10,3 +10,6 @@ shim_sources += \
 	preload/api/release.c preload/api/release.h \
 	preload/api/resize.c preload/api/resize.h \
 	preload/api/unload.c
+
+EXTRA_DIST += preload/api/by_name.list
+shim_deps += preload/api/by_name.list

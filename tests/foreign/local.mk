@@ -49,8 +49,9 @@ tests_foreign_own_heap_la_SOURCES = tests/foreign/own_heap.c
 tests_foreign_own_heap_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 tests_foreign_own_heap_la_LDFLAGS = $(foreign_module_flags)
 
+# Its IFUNC resolver may run before a PLT has been relocated.
 tests_foreign_libneighbour_la_SOURCES = tests/foreign/neighbour.c tests/foreign/neighbour.h
-tests_foreign_libneighbour_la_CFLAGS = $(case_cflags)
+tests_foreign_libneighbour_la_CFLAGS = $(case_cflags) -fno-plt
 tests_foreign_libneighbour_la_LDFLAGS = -avoid-version -shared -rpath /nowhere -Wl,-z,now
 
 dropin_tests += tests/foreign/lookups tests/foreign/startup

@@ -33,6 +33,12 @@ case $(uname -m) in x86_64 | aarch64) exported="$exported dlopen dlmopen" ;; esa
 same 'The exported names have changed.' "$(echo "$exported" | words)" \
     "$(nm -D --defined-only "$shim" | awk '{ print $3 }' | words)"
 
+# Whatever the build's flags, these calls must reach a program's own definitions.
+for name in malloc calloc realloc free memalign malloc_usable_size; do
+    same "The shim's calls of $name go through the loader." "$name" \
+        "$(readelf -rW "$shim" | awk -v name="$name" '$5 == name { print name; exit }')"
+done
+
 # The kernel maps code 64 KiB at a time, so one stray constructor costs every process that much.
 address() {
     nm "$shim" | awk -v name="$1" '$3 == name { print "0x" $1 }'

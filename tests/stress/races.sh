@@ -30,12 +30,13 @@ sources=("$root"/tests/stress/{stress,batch,cohort,totals,sanitizer_maps,sanitiz
     "$root"/preload/api/{allocate,entry,fork,introspect,process,release,resize}.c)
 
 # With every name but main made local, the test calls the shim and libc keeps the sanitizer's malloc.
+# Older clangs leave it to us to say that the sanitizer is on.
 cd "$work"
 for source in "${sources[@]}"; do
     name=${source#"$root"/}
     printf '%s\0-o\0%s\0' "$source" "${name//\//-}.o"
 done | xargs -0 -n3 -P"$(nproc)" "${compile[@]}" -c -D_GNU_SOURCE -DMCXT_PAGED -DMCXT_DEBUG \
-    -I"$root"/{include,src,preload}
+    -D__SANITIZE_THREAD__ -I"$root"/{include,src,preload}
 objcopy --redefine-sym syscall=visible_syscall preload-base-os.c.o
 objcopy --redefine-sym os_use_libc=keep_to_syscall preload-api-process.c.o
 objcopy --redefine-sym exports_shim=no_module preload-modes-background-background.c.o
