@@ -37,10 +37,6 @@ static bool has_few_survivors(const struct fate *fate)
     return fate->survived > 0 && !lasts(fate);
 }
 
-struct neighbours {
-    uint32_t count, surviving;
-};
-
 static void look_along(const struct fate *fates, const struct witness *row, size_t count,
                        size_t from, int step, struct neighbours *found)
 {
@@ -57,14 +53,11 @@ static void look_along(const struct fate *fates, const struct witness *row, size
 void fates_compare(struct fate *fates, const struct witness *row, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct neighbours found = {0};
-        look_along(fates, row, count, i, -1, &found);
-        look_along(fates, row, count, i, 1, &found);
         struct fate *fate = &fates[row[i].kind];
-        if (row[i].survived) {
-            fate->neighbours += found.count;
-            fate->surviving_neighbours += found.surviving;
-        } else if (found.count > 0) {
+        struct neighbours found = {0}; /* of one that died */
+        look_along(fates, row, count, i, -1, row[i].survived ? &fate->before : &found);
+        look_along(fates, row, count, i, 1, row[i].survived ? &fate->after : &found);
+        if (found.count > 0) {
             fate->accompanied++;
             fate->left_behind += found.surviving == found.count;
         }
@@ -83,10 +76,20 @@ float fates_survival(const struct fate *fates, size_t count)
     return all ? (float)survived / (float)all : 0;
 }
 
+static float surviving_share(struct neighbours side)
+{
+    return side.count ? (float)side.surviving / (float)side.count : 0;
+}
+
+/*
+ * The sides weigh the same, however often each was seen.  A group's first or last member has the
+ * rest on one side only, and that may be the side which the ends of rows cut off more often.
+ */
 static bool survives_with_neighbours(const struct fate *fate, float survival)
 {
     float least = survival + LEAST_LIFT * (1 - survival);
-    return (float)fate->surviving_neighbours > least * (float)fate->neighbours;
+    int sides = (fate->before.count > 0) + (fate->after.count > 0);
+    return surviving_share(fate->before) + surviving_share(fate->after) > least * (float)sides;
 }
 
 /* Wrongly in a group, a rare kind only spreads it a little.  Wrongly out, it pins its own pages. */

@@ -18,16 +18,19 @@ enum lifetime {
     LIFETIME_COUNT
 };
 
+struct neighbours {
+    uint32_t count, surviving;
+};
+
 /* The chunks of one kind.  The caller counts the first three, and then compares. */
 struct fate {
     uint32_t passed;   /* died before the top */
     uint32_t died;     /* in the drop */
     uint32_t survived; /* the drop */
 
-    uint32_t neighbours;           /* of its survivors */
-    uint32_t surviving_neighbours; /* of those */
-    uint32_t accompanied;          /* its dead that had a neighbour */
-    uint32_t left_behind;          /* its dead whose neighbours all survived */
+    struct neighbours before, after; /* its survivors */
+    uint32_t accompanied;            /* its dead that had a neighbour */
+    uint32_t left_behind;            /* its dead whose neighbours all survived */
 };
 
 /* A chunk that was live at the top. */

@@ -109,6 +109,21 @@ START_TEST(chance_makes_no_group)
         ck_assert_int_eq(lifetime(kind), LIFETIME_ALONE);
 }
 
+/* Kinds 0 to 3 are a record, and 4 to 7 the next.  Most rows start at the last of a record. */
+static int cut_short(unsigned row, unsigned kind)
+{
+    if (kind < 3 && row % 3 != 0)
+        return -1;
+    return row % 20 == (kind < 4 ? 0 : 9);
+}
+
+START_TEST(where_rows_start_does_not_part_the_last_member_from_its_group)
+{
+    observe(cut_short);
+    for (unsigned kind = 0; kind < KINDS; kind++)
+        ck_assert_int_eq(lifetime(kind), LIFETIME_GROUPED);
+}
+
 static int none_survive(unsigned row, unsigned kind)
 {
     (void)row;
@@ -130,6 +145,7 @@ int main(void)
     tcase_add_test(cases, unless_they_keep_surviving_without_it);
     tcase_add_test(cases, a_member_that_is_mostly_temporaries_is_brief);
     tcase_add_test(cases, chance_makes_no_group);
+    tcase_add_test(cases, where_rows_start_does_not_part_the_last_member_from_its_group);
     tcase_add_test(cases, without_survivors_there_is_no_group);
     return run_case("lifetimes", cases);
 }
