@@ -54,9 +54,14 @@ void fates_compare(struct fate *fates, const struct witness *row, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct fate *fate = &fates[row[i].kind];
-        struct neighbours found = {0}; /* of one that died */
-        look_along(fates, row, count, i, -1, row[i].survived ? &fate->before : &found);
-        look_along(fates, row, count, i, 1, row[i].survived ? &fate->after : &found);
+        if (row[i].survived) {
+            look_along(fates, row, count, i, -1, &fate->before);
+            look_along(fates, row, count, i, 1, &fate->after);
+            continue;
+        }
+        struct neighbours found = {0};
+        look_along(fates, row, count, i, -1, &found);
+        look_along(fates, row, count, i, 1, &found);
         if (found.count > 0) {
             fate->accompanied++;
             fate->left_behind += found.surviving == found.count;

@@ -27,9 +27,9 @@ class Stat(NamedTuple):
     session: int
     wait_status: int | None  # only once all its threads have ended
     # Its own, without its children's.
-    user_seconds: float = 0.0
-    system_seconds: float = 0.0
-    page_faults: int = 0
+    user_seconds: float
+    system_seconds: float
+    page_faults: int
 
 
 class Mapping(NamedTuple):

@@ -38,7 +38,7 @@ def test_no_high_water_mark_and_an_ended_process(tree_of):
 def test_an_exec_and_an_exit_hide_nothing(tree_of, monkeypatch):
     rss = {10: 0}
     tree = tree_of(rss)
-    monkeypatch.setattr(procfs, "stat", lambda pid: procfs.Stat(1, 1, None))
+    monkeypatch.setattr(procfs, "stat", lambda pid: procfs.Stat(1, 1, None, 0.0, 0.0, 0))
     for size in (0, MIB, 0):
         rss[10] = size
         tree.memory()
@@ -56,7 +56,7 @@ def test_a_process_that_runs_on_without_its_main_thread(
     tree_of, monkeypatch, wait_status, is_hidden
 ):
     tree = tree_of({10: 8 * MIB, 11: 0})
-    monkeypatch.setattr(procfs, "stat", lambda pid: procfs.Stat(1, 1, wait_status))
+    monkeypatch.setattr(procfs, "stat", lambda pid: procfs.Stat(1, 1, wait_status, 0.0, 0.0, 0))
     tree.memory()
     assert not tree.has_hidden_memory
     time.sleep(process_tree.HIDDEN_SECONDS)
