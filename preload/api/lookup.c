@@ -98,6 +98,7 @@ static int for_glibc_trim(size_t pad)
     __typeof__(malloc_trim) *shims = functions[SHIM][TRIM];
     __typeof__(malloc_trim) *glibcs = functions[GLIBC][TRIM];
     int released = system_is_being_called() ? 0 : shims(pad);
+    system_start();
     return glibcs(pad) | released;
 }
 

@@ -145,11 +145,22 @@ bool system_is_being_called(void)
     return nesting > 0;
 }
 
+/* Another allocator leaves to glibc each function that it does not define. */
+#define WAKE_GLIBC_FOR(function) (next.function == glibc.function ? system_start() : (void)0)
+
 static int call_mallopt(int parameter, int value)
 {
+    WAKE_GLIBC_FOR(mallopt);
     int accepted = enter_started()->mallopt(parameter, value);
     leave(NULL);
     return accepted;
+}
+
+static void make_first_call(void)
+{
+    int saved = errno;
+    usage_of(&glibc);
+    errno = saved;
 }
 
 static void start(void)
@@ -159,10 +170,8 @@ static void start(void)
     find_allocator(&glibc, exports_libc());
     nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
     next_is_jemalloc = system_extension("mallocx") != NULL;
-
-    /* glibc sets itself up without a lock, as it expects its first call before any thread. */
     if (next.malloc == glibc.malloc)
-        usage_of(&glibc);
+        make_first_call();
 
     /* Only now is it safe to call an interposer, which may come back to this file. */
     started = true;
@@ -184,6 +193,18 @@ MCXT_FAST void ensure_started(void)
         pthread_once(&once, start);
 }
 
+/*
+ * Whatever comes next may be a wrapper that passes its calls on to glibc.  The two onces are not
+ * nested, since a tracer of pthread_once() may allocate, and would then wait for the outer one.
+ */
+void system_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    ensure_started();
+    if (next.malloc != glibc.malloc)
+        pthread_once(&once, make_first_call);
+}
+
 MCXT_FAST const struct allocator *enter(void)
 {
     ensure_started();
@@ -202,6 +223,7 @@ static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
         return false;
     if (address >= atomic_load_explicit(&known_start, memory_order_relaxed))
         return true;
+    system_start();
     if (end - address > usage_of(&glibc).arena)
         return false;
     atomic_store_explicit(&known_start, address, memory_order_relaxed);
@@ -280,6 +302,7 @@ int system_malloc_trim(size_t pad)
 {
     if (!has_started())
         return 0;
+    WAKE_GLIBC_FOR(trim);
     int released = enter()->trim(pad);
     leave(NULL);
     return released;
@@ -289,6 +312,7 @@ struct mallinfo2 system_mallinfo2(void)
 {
     if (!has_started())
         return (struct mallinfo2){0};
+    WAKE_GLIBC_FOR(mallinfo2);
     struct mallinfo2 info = usage_of(enter());
     leave(NULL);
     return info;
@@ -316,11 +340,6 @@ static bool glibc_accepts(int parameter, int value)
     return true;
 }
 
-void system_start(void)
-{
-    ensure_started();
-}
-
 int system_mallopt(int parameter, int value)
 {
     bool is_accepted = glibc_accepts(parameter, value);
@@ -335,12 +354,12 @@ int system_mallopt(int parameter, int value)
 /* These two have no alias to come back by, and they print, which allocates: so no counting. */
 void system_malloc_stats(void)
 {
-    ensure_started();
+    system_start();
     next.stats();
 }
 
 int system_malloc_info(int options, FILE *stream)
 {
-    ensure_started();
+    system_start();
     return next.info(options, stream);
 }

@@ -19,7 +19,11 @@ size_t system_usable_size(void *pointer);
 int system_malloc_trim(size_t pad);
 struct mallinfo2 system_mallinfo2(void);
 
-/* Waking glibc's malloc calls getrandom(): do it early if it is going to be needed. */
+/*
+ * Finds the allocator, and wakes glibc's malloc.  That sets itself up without a lock, as it expects
+ * its first call before any thread, so this must come before any call that could be the first.
+ * Waking it calls getrandom(): do it early if it is going to be needed.
+ */
 void system_start(void);
 
 /* Until then this gives glibc's verdict on the value, and keeps it for the allocator's start. */

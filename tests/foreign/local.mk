@@ -3,7 +3,7 @@ foreign_base_sources = preload/base/os.c preload/base/message.c preload/base/tex
 # Libtool makes a shared object only of what it is told will be installed somewhere.
 foreign_module_flags = -module -avoid-version -shared -rpath /nowhere
 
-check_PROGRAMS += tests/foreign/test_system tests/foreign/scenarios
+check_PROGRAMS += tests/foreign/test_system tests/foreign/scenarios tests/foreign/first_calls
 TESTS += tests/foreign/test_system tests/foreign/under-shim.sh
 EXTRA_DIST += tests/foreign/under-shim.sh
 
@@ -15,6 +15,9 @@ tests_foreign_test_system_LDADD = $(CHECK_LIBS)
 
 tests_foreign_scenarios_SOURCES = tests/foreign/scenarios.c tests/foreign/support.h
 tests_foreign_scenarios_CFLAGS = $(AM_CFLAGS) -fno-builtin
+
+tests_foreign_first_calls_SOURCES = tests/foreign/first_calls.c
+tests_foreign_first_calls_CFLAGS = $(AM_CFLAGS) -fno-builtin
 
 if WITH_JEMALLOC
 check_PROGRAMS += tests/foreign/test_jemalloc

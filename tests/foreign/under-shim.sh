@@ -1,9 +1,11 @@
 #!/bin/sh
-# Runs scenarios.c with the shim and other allocators preloaded, from the build folder.
+# Runs scenarios.c and first_calls.c with the shim and other allocators preloaded, from the build
+# folder.
 # A library that follows the shim in LD_PRELOAD stands where a linked one would.
 set -u
 shim=${TEST_SHIM:?names the shim to test}
 libs=$PWD/tests/foreign/.libs
+program=tests/foreign/scenarios
 failed=0
 
 # try POLICY PRELOAD SCENARIO [NAME=VALUE...]: it must succeed, and silently.
@@ -11,7 +13,7 @@ try() {
     policy=$1 preload=$2 scenario=$3
     shift 3
     if said=$(timeout 20 env MCXT_POLICY="$policy" LD_PRELOAD="$preload" "$@" \
-        tests/foreign/scenarios "$scenario" 2>&1) && [ -z "$said" ]; then
+        "$program" "$scenario" 2>&1) && [ -z "$said" ]; then
         echo "ok: $scenario, $policy, $preload $*"
     else
         echo "FAILED: $scenario, $policy, $preload $*: $said"
@@ -86,5 +88,15 @@ if installed libjemalloc.so.2; then
         try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load $more_tls
         try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load
     done
+fi
+
+program=tests/foreign/first_calls
+try auto "$shim" trim_on_handle
+for interposer in by_alias by_next by_handle; do
+    try auto "$shim $libs/$interposer.so" malloc 'MCXT_RULES=system size=555..555'
+done
+if installed libjemalloc.so.2; then
+    try auto "$shim libjemalloc.so.2" trim
+    try auto "$shim libjemalloc.so.2" mallopt
 fi
 exit $failed
