@@ -44,7 +44,7 @@ static const struct extended_calls *system_jemalloc(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (unlikely(!has_looked))
-        pthread_once(&once, find_system_calls);
+        system_once(&once, find_system_calls);
     return system_has_calls ? &system_calls : NULL;
 }
 

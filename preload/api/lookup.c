@@ -153,25 +153,15 @@ static void prepare_for_deepbind(void)
         repoint_at_shim("dlclose");
 }
 
-/*
- * A tracer may be calling dlopen() to find the very pthread_once() that it wraps, so this calls
- * libc's own.  Before glibc 2.34 libc has none.
- */
-static void run_once(pthread_once_t *once, void function(void))
-{
-    __typeof__(pthread_once) *libcs = exports_find(exports_libc(), "pthread_once");
-    (libcs ? libcs : pthread_once)(once, function);
-}
-
 static void *prepare_to_load(const char *name, int flags)
 {
     static pthread_once_t stand_ins_once = PTHREAD_ONCE_INIT;
     static pthread_once_t deepbind_once = PTHREAD_ONCE_INIT;
     int saved = errno;
     library_jemalloc_may_arrive();
-    run_once(&stand_ins_once, install_stand_ins);
+    system_once(&stand_ins_once, install_stand_ins);
     if (flags & RTLD_DEEPBIND)
-        run_once(&deepbind_once, prepare_for_deepbind);
+        system_once(&deepbind_once, prepare_for_deepbind);
     errno = saved;
     return system_next(name);
 }

@@ -205,7 +205,7 @@ static MCXT_SLOW void search(void)
         return;
     const struct link_map *none = NULL;
     atomic_compare_exchange_strong(&library, &none, found);
-    pthread_once(&once, adopt_library);
+    system_once(&once, adopt_library);
 }
 
 /* Only mallctl() gives out the number of an arena or a cache, so these prove a jemalloc. */

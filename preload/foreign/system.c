@@ -5,12 +5,15 @@
  * That definition may call back.  An interposer that forwards to __libc_malloc() reaches the
  * shim again, since the shim exports that name too, and the shim would send the call round
  * for ever.  So calls are counted per thread, and those nested too deeply go to glibc.
+ *
+ * glibc's malloc sets itself up at its first call, without a lock, as it expects that before any
+ * thread.  So the shim wakes it, once, ahead of any call that could be the first.  That calls
+ * getrandom(), which a seccomp filter may forbid by then, so it is not woken without need.
  */
 #include "foreign/system.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -43,6 +46,8 @@ static unsigned nesting_limit;
 static bool next_is_jemalloc;
 static atomic_bool started;
 
+static atomic_bool glibc_is_awake; /* only ever set after `started` */
+
 static THREAD_LOCAL unsigned nesting;
 
 static const struct extra_heap *_Atomic extra_heap;
@@ -65,6 +70,12 @@ void *system_next(const char *name)
 {
     void *function = exports_find_from(after_shim(), name);
     return function ? function : exports_find_in_libdl(name);
+}
+
+void system_once(pthread_once_t *once, void function(void))
+{
+    __typeof__(pthread_once) *libcs = exports_find(exports_libc(), "pthread_once");
+    (libcs ? libcs : pthread_once)(once, function);
 }
 
 const struct link_map *system_module(void)
@@ -145,69 +156,73 @@ bool system_is_being_called(void)
     return nesting > 0;
 }
 
-/* Another allocator leaves to glibc each function that it does not define. */
-#define WAKE_GLIBC_FOR(function) (next.function == glibc.function ? system_start() : (void)0)
+/*
+ * Whether a call that tunes or asks may be passed on.  Another allocator leaves to glibc those that
+ * it does not define, and a glibc that is asleep has nothing to trim or to tell.
+ */
+#define IS_READY_FOR(function) (glibc_is_awake || (started && next.function != glibc.function))
 
 static int call_mallopt(int parameter, int value)
 {
-    WAKE_GLIBC_FOR(mallopt);
     int accepted = enter_started()->mallopt(parameter, value);
     leave(NULL);
     return accepted;
 }
 
-static void make_first_call(void)
+static void pass_kept_options(void)
 {
-    int saved = errno;
-    usage_of(&glibc);
-    errno = saved;
+    for (int i = 0; i < (int)COUNT_OF(kept_options); i++)
+        if (atomic_exchange(&kept_options[i].is_set, false))
+            call_mallopt(M_MXFAST - i, kept_options[i].value);
 }
 
-static void start(void)
+static void find_allocators(void)
 {
-    int saved = errno;
     find_allocator(&next, after_shim());
     find_allocator(&glibc, exports_libc());
     nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
     next_is_jemalloc = system_extension("mallocx") != NULL;
-    if (next.malloc == glibc.malloc)
-        make_first_call();
-
-    /* Only now is it safe to call an interposer, which may come back to this file. */
     started = true;
-    for (int i = 0; i < (int)COUNT_OF(kept_options); i++)
-        if (kept_options[i].is_set)
-            call_mallopt(M_MXFAST - i, kept_options[i].value);
+}
+
+static void wake_glibc(void)
+{
+    usage_of(&glibc);
+    glibc_is_awake = true;
+}
+
+/* The options are passed outside the onces, since an interposer may come back to this file. */
+static MCXT_SLOW void start(bool needs_glibc)
+{
+    static pthread_once_t find_once = PTHREAD_ONCE_INIT;
+    static pthread_once_t wake_once = PTHREAD_ONCE_INIT;
+    int saved = errno;
+    if (!started)
+        system_once(&find_once, find_allocators);
+    if (!glibc_is_awake && (needs_glibc || next.malloc == glibc.malloc))
+        system_once(&wake_once, wake_glibc);
+    if (IS_READY_FOR(mallopt))
+        pass_kept_options();
     errno = saved;
 }
 
-static bool has_started(void)
-{
-    return atomic_load_explicit(&started, memory_order_acquire);
-}
-
+/* Enough for a call that brings a block, since whatever made that is awake. */
 MCXT_FAST void ensure_started(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (unlikely(!has_started()))
-        pthread_once(&once, start);
+    if (unlikely(!atomic_load_explicit(&started, memory_order_acquire)))
+        start(false);
 }
 
-/*
- * Whatever comes next may be a wrapper that passes its calls on to glibc.  The two onces are not
- * nested, since a tracer of pthread_once() may allocate, and would then wait for the outer one.
- */
 void system_start(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    ensure_started();
-    if (next.malloc != glibc.malloc)
-        pthread_once(&once, make_first_call);
+    if (unlikely(!atomic_load_explicit(&glibc_is_awake, memory_order_acquire)))
+        start(true);
 }
 
-MCXT_FAST const struct allocator *enter(void)
+/* Whatever comes next may be a wrapper that passes the call on to glibc. */
+MCXT_FAST const struct allocator *enter_to_allocate(void)
 {
-    ensure_started();
+    system_start();
     return enter_started();
 }
 
@@ -238,8 +253,9 @@ bool system_is_stray(const void *pointer)
 
 MCXT_FAST const struct allocator *enter_owner(const void *pointer)
 {
-    const struct allocator *allocator = enter();
-    return system_is_stray(pointer) ? &glibc : allocator;
+    bool is_stray = system_is_stray(pointer);
+    const struct allocator *allocator = enter_started();
+    return is_stray ? &glibc : allocator;
 }
 
 void system_add_heap(const struct extra_heap *heap)
@@ -255,17 +271,17 @@ MCXT_FAST const struct extra_heap *extra_heap_of(const void *pointer)
 
 void *system_malloc(size_t size)
 {
-    return leave(enter()->malloc(size));
+    return leave(enter_to_allocate()->malloc(size));
 }
 
 void *system_calloc(size_t count, size_t size)
 {
-    return leave(enter()->calloc(count, size));
+    return leave(enter_to_allocate()->calloc(count, size));
 }
 
 void *system_memalign(size_t alignment, size_t size)
 {
-    return leave(enter()->memalign(alignment, size));
+    return leave(enter_to_allocate()->memalign(alignment, size));
 }
 
 void *system_realloc(void *pointer, size_t size)
@@ -297,23 +313,20 @@ size_t system_usable_size(void *pointer)
     return size;
 }
 
-/* Waking glibc's malloc calls getrandom(), which a seccomp filter may forbid by now. */
 int system_malloc_trim(size_t pad)
 {
-    if (!has_started())
+    if (!IS_READY_FOR(trim))
         return 0;
-    WAKE_GLIBC_FOR(trim);
-    int released = enter()->trim(pad);
+    int released = enter_started()->trim(pad);
     leave(NULL);
     return released;
 }
 
 struct mallinfo2 system_mallinfo2(void)
 {
-    if (!has_started())
+    if (!started || !(next.mallinfo2 ? IS_READY_FOR(mallinfo2) : IS_READY_FOR(mallinfo)))
         return (struct mallinfo2){0};
-    WAKE_GLIBC_FOR(mallinfo2);
-    struct mallinfo2 info = usage_of(enter());
+    struct mallinfo2 info = usage_of(enter_started());
     leave(NULL);
     return info;
 }
@@ -348,7 +361,7 @@ int system_mallopt(int parameter, int value)
         kept_options[M_MXFAST - parameter].is_set = true;
     }
     /* Sequentially consistent, so that either start() sees the option or this sees the start. */
-    return started ? call_mallopt(parameter, value) : is_accepted;
+    return IS_READY_FOR(mallopt) ? call_mallopt(parameter, value) : is_accepted;
 }
 
 /* These two have no alias to come back by, and they print, which allocates: so no counting. */

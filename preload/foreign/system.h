@@ -3,6 +3,7 @@
 #define MCXT_SYSTEM_H
 
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "base/glibc.h"
@@ -15,19 +16,18 @@ void *system_realloc(void *pointer, size_t size);
 void system_free(void *pointer);
 size_t system_usable_size(void *pointer);
 
-/* These two answer zero, without waking the allocator, until one of the others has been called. */
+/* These two answer zero, without waking the allocator, until it has been used. */
 int system_malloc_trim(size_t pad);
 struct mallinfo2 system_mallinfo2(void);
 
-/*
- * Finds the allocator, and wakes glibc's malloc.  That sets itself up without a lock, as it expects
- * its first call before any thread, so this must come before any call that could be the first.
- * Waking it calls getrandom(): do it early if it is going to be needed.
- */
-void system_start(void);
-
 /* Until then this gives glibc's verdict on the value, and keeps it for the allocator's start. */
 int system_mallopt(int parameter, int value);
+
+/*
+ * Finds the allocator and wakes glibc's malloc, as the first allocation would.  That calls
+ * getrandom(): do it early if it is going to be needed.
+ */
+void system_start(void);
 
 void system_malloc_stats(void);
 int system_malloc_info(int options, FILE *stream);
@@ -40,6 +40,12 @@ void *system_next(const char *name);
 
 /* The same for a name that only the allocator's own library may define.  NULL if it does not. */
 void *system_extension(const char *name);
+
+/*
+ * Calls libc's own pthread_once(), since a tracer that wraps it may allocate, or call dlopen() to
+ * find it.  Before glibc 2.34 libc has none.  This too searches every time.
+ */
+void system_once(pthread_once_t *once, void function(void));
 
 /* The allocator's own library, which is libc unless another comes first. */
 const struct link_map *system_module(void);

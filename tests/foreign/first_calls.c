@@ -1,47 +1,26 @@
 /*
  * glibc's malloc sets itself up without a lock, which is safe while pthread_create() calls it.
  * Under the shim its first two calls can come at once.  Both threads then take the main arena for
- * their own, and the second to exit aborts.  The argument names the way that leads to glibc.
+ * their own, and the second to exit aborts.  Each race here takes another way into glibc.
  */
-#include <dlfcn.h>
-#include <gnu/lib-names.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "compiler.h"
+#include "base/glibc.h"
+#include "scenarios.h"
+#include "support.h"
 
 #define CHILDREN 300
 #define THREADS 2
 #define SPINS_FOR_A_YIELD 100000
 #define RARE_SIZE 555 /* under-shim.sh has a rule for it */
 
-extern void *mallocx(size_t size, int flags) __attribute__((weak, visibility("default")));
-
-static __typeof__(malloc_trim) *trim = malloc_trim;
 static void (*call)(void);
 static atomic_int arrived;
-
-static void call_malloc(void)
-{
-    free(malloc(RARE_SIZE));
-}
-
-static void call_trim(void)
-{
-    trim(0);
-}
-
-static void call_mallopt(void)
-{
-    mallopt(M_ARENA_MAX, 2);
-}
 
 static void *call_together(void *unused)
 {
@@ -60,8 +39,7 @@ static bool child_survives(void)
     if (child == 0) {
         pthread_t threads[THREADS];
         for (size_t i = 0; i < THREADS; i++)
-            if (pthread_create(&threads[i], NULL, call_together, NULL) != 0)
-                _exit(1);
+            EXPECT(pthread_create(&threads[i], NULL, call_together, NULL) == 0);
         for (size_t i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);
         _exit(0);
@@ -70,32 +48,90 @@ static bool child_survives(void)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static void choose_call(const char *way)
+static void race_to(void function(void))
 {
-    if (strcmp(way, "malloc") == 0) {
-        call = call_malloc;
-    } else if (strcmp(way, "trim_on_handle") == 0) {
-        trim = (__typeof__(trim))dlsym(dlopen(LIBC_SO, RTLD_NOW), "malloc_trim");
-        call = call_trim;
-    } else if (strcmp(way, "trim") == 0 || strcmp(way, "mallopt") == 0) {
-        free(mallocx(1, 0)); /* The shim passes these on only once it has met the allocator. */
-        call = strcmp(way, "trim") == 0 ? call_trim : call_mallopt;
-    }
+    call = function;
+    for (int i = 0; i < CHILDREN; i++)
+        EXPECT(child_survives());
 }
 
-int main(int argc, char **argv)
+/* The shim passes no tuning or query on until it has met the system allocator. */
+static void meet_jemalloc(void)
 {
-    if (argc == 2)
-        choose_call(argv[1]);
-    if (!call) {
-        fputs("usage: first_calls malloc|trim_on_handle|trim|mallopt\n", stderr);
-        return 2;
+    free(mallocx(1, 0));
+}
+
+static void call_malloc(void)
+{
+    free(malloc(RARE_SIZE));
+}
+
+void threads_race_to_malloc(void)
+{
+    race_to(call_malloc);
+}
+
+static __typeof__(malloc_trim) *trim = malloc_trim;
+
+static void call_trim(void)
+{
+    trim(0);
+}
+
+void threads_race_to_trim(void)
+{
+    meet_jemalloc();
+    race_to(call_trim);
+}
+
+void threads_race_to_trim_on_handle(void)
+{
+    trim = in_libc("malloc_trim");
+    race_to(call_trim);
+}
+
+static void call_mallopt(void)
+{
+    mallopt(M_ARENA_MAX, 2);
+}
+
+void threads_race_to_mallopt(void)
+{
+    meet_jemalloc();
+    race_to(call_mallopt);
+}
+
+static struct mallinfo2 (*query)(void);
+
+static void call_mallinfo(void)
+{
+    query();
+}
+
+void threads_race_to_mallinfo(void)
+{
+    query = symbol(RTLD_DEFAULT, "mallinfo2"); /* An older glibc has none to link to. */
+    meet_jemalloc();
+    race_to(call_mallinfo);
+}
+
+/* The cure for the races must not cost a confined program a system call. */
+void glibc_is_not_woken_for_nothing(void)
+{
+    struct sock_filter rules[] = {
+        FILTER_LOAD(nr),
+        FILTER_SKIP_UNLESS(SYS_getrandom, 1),
+        FILTER_RETURN(SECCOMP_RET_TRAP),
+        FILTER_RETURN(SECCOMP_RET_ALLOW),
+    };
+    EXPECT(install_filter(rules, COUNT_OF(rules)));
+    query = symbol(RTLD_DEFAULT, "mallinfo2");
+    for (int round = 0; round < 2; round++) {
+        call_malloc();
+        call_trim();
+        call_mallopt();
+        call_mallinfo();
+        in_libc("free");
+        meet_jemalloc();
     }
-    for (int i = 1; i <= CHILDREN; i++) {
-        if (!child_survives()) {
-            fprintf(stderr, "child %d failed\n", i);
-            return 1;
-        }
-    }
-    return 0;
 }

@@ -3,7 +3,7 @@ foreign_base_sources = preload/base/os.c preload/base/message.c preload/base/tex
 # Libtool makes a shared object only of what it is told will be installed somewhere.
 foreign_module_flags = -module -avoid-version -shared -rpath /nowhere
 
-check_PROGRAMS += tests/foreign/test_system tests/foreign/scenarios tests/foreign/first_calls
+check_PROGRAMS += tests/foreign/test_system tests/foreign/scenarios
 TESTS += tests/foreign/test_system tests/foreign/under-shim.sh
 EXTRA_DIST += tests/foreign/under-shim.sh
 
@@ -13,11 +13,9 @@ tests_foreign_test_system_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
 tests_foreign_test_system_LDFLAGS = -export-dynamic
 tests_foreign_test_system_LDADD = $(CHECK_LIBS)
 
-tests_foreign_scenarios_SOURCES = tests/foreign/scenarios.c tests/foreign/support.h
+tests_foreign_scenarios_SOURCES = tests/foreign/scenarios.c tests/foreign/scenarios.h \
+	tests/foreign/first_calls.c tests/foreign/support.h
 tests_foreign_scenarios_CFLAGS = $(AM_CFLAGS) -fno-builtin
-
-tests_foreign_first_calls_SOURCES = tests/foreign/first_calls.c
-tests_foreign_first_calls_CFLAGS = $(AM_CFLAGS) -fno-builtin
 
 if WITH_JEMALLOC
 check_PROGRAMS += tests/foreign/test_jemalloc
@@ -30,7 +28,8 @@ tests_foreign_test_jemalloc_LDADD = $(jemalloc_object) $(CHECK_LIBS)
 endif
 
 check_LTLIBRARIES += tests/foreign/plugin.la tests/foreign/by_alias.la tests/foreign/by_next.la \
-	tests/foreign/by_handle.la tests/foreign/own_heap.la tests/foreign/libneighbour.la
+	tests/foreign/by_handle.la tests/foreign/own_heap.la tests/foreign/once_tracer.la \
+	tests/foreign/libneighbour.la
 
 tests_foreign_plugin_la_SOURCES = tests/foreign/plugin.c
 tests_foreign_plugin_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
@@ -51,6 +50,10 @@ tests_foreign_by_next_la_LDFLAGS = $(foreign_module_flags) -Wl,--hash-style=sysv
 tests_foreign_own_heap_la_SOURCES = tests/foreign/own_heap.c
 tests_foreign_own_heap_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 tests_foreign_own_heap_la_LDFLAGS = $(foreign_module_flags)
+
+tests_foreign_once_tracer_la_SOURCES = tests/foreign/once_tracer.c
+tests_foreign_once_tracer_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
+tests_foreign_once_tracer_la_LDFLAGS = $(foreign_module_flags)
 
 # Its IFUNC resolver may run before a PLT has been relocated.
 tests_foreign_libneighbour_la_SOURCES = tests/foreign/neighbour.c tests/foreign/neighbour.h

@@ -1,7 +1,6 @@
 /* Programs for under-shim.sh to run, chosen by name.  Each exits with 0 if all is well. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <gnu/lib-names.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "scenarios.h"
 #include "support.h"
 
 #define ZERO 0x40 /* jemalloc's flags */
@@ -19,43 +19,8 @@
 
 #define JEMALLOC_SO "libjemalloc.so.2"
 
-/* Weak, as in programs that use jemalloc if it is there. */
-#define PROBED __attribute__((weak, visibility("default")))
-PROBED void *mallocx(size_t size, int flags);
-PROBED void *rallocx(void *pointer, size_t size, int flags);
-PROBED size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
-PROBED size_t sallocx(const void *pointer, int flags);
-PROBED void dallocx(void *pointer, int flags);
-PROBED void sdallocx(void *pointer, size_t size, int flags);
-PROBED size_t nallocx(size_t size, int flags);
-PROBED void free_sized(void *pointer, size_t size);
-PROBED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
-PROBED int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
-
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
-
 /* Found through the program's own directory, which only works if dlopen() sees its caller. */
 #define PLUGIN "$ORIGIN/.libs/plugin.so"
-
-static void expect(bool holds, const char *condition, int line)
-{
-    if (!holds) {
-        fprintf(stderr, "line %d: expected %s\n", line, condition);
-        exit(1);
-    }
-}
-
-static void *symbol(void *module, const char *name)
-{
-    void *address = dlsym(module, name);
-    expect(address != NULL, name, __LINE__);
-    return address;
-}
-
-static void *in_libc(const char *name)
-{
-    return symbol(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), name);
-}
 
 static void resize_and_free(char *block, size_t size)
 {
@@ -342,16 +307,37 @@ static const struct {
     SCENARIO(deepbind_by_dlmopen),
     SCENARIO(plain_dlopen_leaves_malloc_alone),
     SCENARIO(deepbind_loads_when_libc_cannot_be_written),
+    SCENARIO(threads_race_to_malloc),
+    SCENARIO(threads_race_to_trim),
+    SCENARIO(threads_race_to_trim_on_handle),
+    SCENARIO(threads_race_to_mallopt),
+    SCENARIO(threads_race_to_mallinfo),
+    SCENARIO(glibc_is_not_woken_for_nothing),
 };
+
+static _Noreturn void run(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+        if (strcmp(name, scenarios[i].name) == 0) {
+            scenarios[i].run();
+            exit(0);
+        }
+    }
+    fputs("usage: scenarios [early:]NAME\n", stderr);
+    exit(2);
+}
+
+/* The loader calls this before any constructor, the shim's included. */
+static void run_if_early(int argc, char **argv)
+{
+    static const char prefix[] = "early:";
+    if (argc == 2 && strncmp(argv[1], prefix, strlen(prefix)) == 0)
+        run(argv[1] + strlen(prefix));
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*early)(int, char **) = run_if_early;
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {
-        if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
-    }
-    fputs("usage: scenarios NAME\n", stderr);
-    return 2;
+    run(argc == 2 ? argv[1] : "");
 }

@@ -1,11 +1,9 @@
 #!/bin/sh
-# Runs scenarios.c and first_calls.c with the shim and other allocators preloaded, from the build
-# folder.
+# Runs scenarios.c with the shim and other allocators preloaded, from the build folder.
 # A library that follows the shim in LD_PRELOAD stands where a linked one would.
 set -u
 shim=${TEST_SHIM:?names the shim to test}
 libs=$PWD/tests/foreign/.libs
-program=tests/foreign/scenarios
 failed=0
 
 # try POLICY PRELOAD SCENARIO [NAME=VALUE...]: it must succeed, and silently.
@@ -13,7 +11,7 @@ try() {
     policy=$1 preload=$2 scenario=$3
     shift 3
     if said=$(timeout 20 env MCXT_POLICY="$policy" LD_PRELOAD="$preload" "$@" \
-        "$program" "$scenario" 2>&1) && [ -z "$said" ]; then
+        tests/foreign/scenarios "$scenario" 2>&1) && [ -z "$said" ]; then
         echo "ok: $scenario, $policy, $preload $*"
     else
         echo "FAILED: $scenario, $policy, $preload $*: $said"
@@ -53,6 +51,9 @@ for each in $policies; do
     try "$each" "$shim $libs/by_handle.so" deepbind_by_dlopen
     try "$each" "$shim $libs/by_handle.so" glibc_gets_its_blocks_back
     try "$each" "libc.so.6 $shim" extended_calls
+    try "$each" "$shim $libs/once_tracer.so" extended_calls
+    try "$each" "$shim $libs/once_tracer.so $libs/by_next.so" extended_calls
+    try "$each" "$shim" glibc_is_not_woken_for_nothing
 
     for library in libjemalloc.so.2 libmimalloc.so.2 libtcmalloc_minimal.so.4; do
         installed $library || continue
@@ -63,10 +64,17 @@ for each in $policies; do
     done
 done
 
+rare_size_rule='MCXT_RULES=system size=555..555'
 try system "$shim" glibc_serves_malloc
+try auto "$shim" threads_race_to_trim_on_handle
+try auto "$shim" early:threads_race_to_malloc "$rare_size_rule"
 for interposer in by_alias by_next by_handle; do
     try system "$shim $libs/$interposer.so" interposer_sees_each_call_once
     try system "$shim $libs/$interposer.so" extended_calls MCXT_CHECK=1
+    try auto "$shim $libs/$interposer.so" threads_race_to_malloc "$rare_size_rule"
+done
+for interposer in by_alias by_next; do
+    try auto "$shim $libs/$interposer.so" early:threads_race_to_malloc "$rare_size_rule"
 done
 
 if installed libjemalloc.so.2; then
@@ -77,6 +85,10 @@ if installed libjemalloc.so.2; then
     try auto "$shim libjemalloc.so.2" glibc_gets_its_blocks_back
     try system "$shim libc.so.6 libjemalloc.so.2" glibc_serves_malloc
     try auto "$shim libjemalloc.so.2" mallocx_uses_its_arena
+    for name in threads_race_to_trim threads_race_to_mallopt threads_race_to_mallinfo \
+        glibc_is_not_woken_for_nothing; do
+        try auto "$shim libjemalloc.so.2" "$name"
+    done
     for each in $policies; do
         try "$each" "$shim libjemalloc.so.2" jemallocs_handle_takes_any_block
         # Behind libc is where a jemalloc stands that only a library links.
@@ -88,15 +100,5 @@ if installed libjemalloc.so.2; then
         try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load $more_tls
         try "$each" "$shim" mallocx_waits_for_a_jemalloc_to_load
     done
-fi
-
-program=tests/foreign/first_calls
-try auto "$shim" trim_on_handle
-for interposer in by_alias by_next by_handle; do
-    try auto "$shim $libs/$interposer.so" malloc 'MCXT_RULES=system size=555..555'
-done
-if installed libjemalloc.so.2; then
-    try auto "$shim libjemalloc.so.2" trim
-    try auto "$shim libjemalloc.so.2" mallopt
 fi
 exit $failed

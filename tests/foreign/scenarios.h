@@ -1,0 +1,54 @@
+/* What the files of the program `scenarios` share. */
+#ifndef MCXT_TESTS_FOREIGN_SCENARIOS_H
+#define MCXT_TESTS_FOREIGN_SCENARIOS_H
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Weak, as in programs that use jemalloc if it is there. */
+#define PROBED __attribute__((weak, visibility("default")))
+PROBED void *mallocx(size_t size, int flags);
+PROBED void *rallocx(void *pointer, size_t size, int flags);
+PROBED size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
+PROBED size_t sallocx(const void *pointer, int flags);
+PROBED void dallocx(void *pointer, int flags);
+PROBED void sdallocx(void *pointer, size_t size, int flags);
+PROBED size_t nallocx(size_t size, int flags);
+PROBED void free_sized(void *pointer, size_t size);
+PROBED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
+PROBED int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
+
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+
+static inline void expect(bool holds, const char *condition, int line)
+{
+    if (!holds) {
+        fprintf(stderr, "line %d: expected %s\n", line, condition);
+        exit(1);
+    }
+}
+
+static inline void *symbol(void *module, const char *name)
+{
+    void *address = dlsym(module, name);
+    expect(address != NULL, name, __LINE__);
+    return address;
+}
+
+static inline void *in_libc(const char *name)
+{
+    return symbol(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+/* In first_calls.c. */
+void threads_race_to_malloc(void);
+void threads_race_to_trim(void);
+void threads_race_to_trim_on_handle(void);
+void threads_race_to_mallopt(void);
+void threads_race_to_mallinfo(void);
+void glibc_is_not_woken_for_nothing(void);
+
+#endif
