@@ -72,13 +72,16 @@ static void *function_for(enum call call, enum owner owner, const void *pointer)
     return functions[pointer && shim_owns(pointer) ? SHIM : owner][call];
 }
 
-#define DEFINE_STAND_INS(prefix, owner)                                                            \
+/* A realloc() of nothing may be the first allocation, so it calls `start`. */
+#define DEFINE_STAND_INS(prefix, owner, start)                                                     \
     static void prefix##_free(void *pointer)                                                       \
     {                                                                                              \
         ((__typeof__(free) *)function_for(FREE, owner, pointer))(pointer);                         \
     }                                                                                              \
     static void *prefix##_realloc(void *pointer, size_t size)                                      \
     {                                                                                              \
+        if (!pointer)                                                                              \
+            start();                                                                               \
         return ((__typeof__(realloc) *)function_for(REALLOC, owner, pointer))(pointer, size);      \
     }                                                                                              \
     static size_t prefix##_usable_size(void *pointer)                                              \
@@ -86,8 +89,8 @@ static void *function_for(enum call call, enum owner owner, const void *pointer)
         return ((size_t(*)(void *))function_for(USABLE_SIZE, owner, pointer))(pointer);            \
     }
 
-DEFINE_STAND_INS(for_glibc, GLIBC)
-DEFINE_STAND_INS(for_system, SYSTEM)
+DEFINE_STAND_INS(for_glibc, GLIBC, system_wake_glibc)
+DEFINE_STAND_INS(for_system, SYSTEM, system_start)
 
 /*
  * Scripts call this on libc's handle to shrink the process, so it trims both heaps.  The shim's
@@ -98,7 +101,7 @@ static int for_glibc_trim(size_t pad)
     __typeof__(malloc_trim) *shims = functions[SHIM][TRIM];
     __typeof__(malloc_trim) *glibcs = functions[GLIBC][TRIM];
     int released = system_is_being_called() ? 0 : shims(pad);
-    system_start();
+    system_wake_glibc();
     return glibcs(pad) | released;
 }
 

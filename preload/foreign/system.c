@@ -44,6 +44,7 @@ static struct allocator next;
 static struct allocator glibc;
 static unsigned nesting_limit;
 static bool next_is_jemalloc;
+static bool next_has_own_heap; /* for certain: any other may be a wrapper of glibc's */
 static atomic_bool started;
 
 static atomic_bool glibc_is_awake; /* only ever set after `started` */
@@ -53,7 +54,7 @@ static THREAD_LOCAL unsigned nesting;
 static const struct extra_heap *_Atomic extra_heap;
 
 /*
- * What mallopt() was given, by parameter, for an allocator that starts later.  glibc numbers the
+ * What mallopt() was given, by parameter, for a glibc that is woken later.  It numbers the
  * parameters downwards from M_MXFAST.
  */
 static struct {
@@ -156,12 +157,6 @@ bool system_is_being_called(void)
     return nesting > 0;
 }
 
-/*
- * Whether a call that tunes or asks may be passed on.  Another allocator leaves to glibc those that
- * it does not define, and a glibc that is asleep has nothing to trim or to tell.
- */
-#define IS_READY_FOR(function) (glibc_is_awake || (started && next.function != glibc.function))
-
 static int call_mallopt(int parameter, int value)
 {
     int accepted = enter_started()->mallopt(parameter, value);
@@ -182,48 +177,66 @@ static void find_allocators(void)
     find_allocator(&glibc, exports_libc());
     nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
     next_is_jemalloc = system_extension("mallocx") != NULL;
+    next_has_own_heap =
+        next_is_jemalloc || system_extension("tc_malloc") || system_extension("mi_malloc");
     started = true;
 }
 
-static void wake_glibc(void)
+static void make_first_call(void)
 {
     usage_of(&glibc);
     glibc_is_awake = true;
 }
 
-/* The options are passed outside the onces, since an interposer may come back to this file. */
-static MCXT_SLOW void start(bool needs_glibc)
+static MCXT_SLOW void find_once(void)
 {
-    static pthread_once_t find_once = PTHREAD_ONCE_INIT;
-    static pthread_once_t wake_once = PTHREAD_ONCE_INIT;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved = errno;
     if (!started)
-        system_once(&find_once, find_allocators);
-    if (!glibc_is_awake && (needs_glibc || next.malloc == glibc.malloc))
-        system_once(&wake_once, wake_glibc);
-    if (IS_READY_FOR(mallopt))
-        pass_kept_options();
+        system_once(&once, find_allocators);
     errno = saved;
 }
 
-/* Enough for a call that brings a block, since whatever made that is awake. */
-MCXT_FAST void ensure_started(void)
+/* The options are passed outside the once, since an interposer may come back to this file. */
+void system_wake_glibc(void)
 {
-    if (unlikely(!atomic_load_explicit(&started, memory_order_acquire)))
-        start(false);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (likely(glibc_is_awake))
+        return;
+    int saved = errno;
+    find_once();
+    system_once(&once, make_first_call);
+    pass_kept_options();
+    errno = saved;
 }
 
 void system_start(void)
 {
-    if (unlikely(!atomic_load_explicit(&glibc_is_awake, memory_order_acquire)))
-        start(true);
+    if (unlikely(!started))
+        find_once();
+    if (!next_has_own_heap)
+        system_wake_glibc();
 }
 
-/* Whatever comes next may be a wrapper that passes the call on to glibc. */
 MCXT_FAST const struct allocator *enter_to_allocate(void)
 {
     system_start();
     return enter_started();
+}
+
+/* Another allocator leaves to glibc each call for tuning or asking that it does not define. */
+static void prepare_to_call(const char *name)
+{
+    if (!glibc_is_awake && !(next_has_own_heap && system_extension(name)))
+        system_wake_glibc();
+}
+
+/* If the blocks are glibc's, it is awake already and lacks only the options. */
+static MCXT_SLOW void start_for_a_block(void)
+{
+    find_once();
+    if (next.usable_size == glibc.usable_size)
+        system_wake_glibc();
 }
 
 /*
@@ -238,7 +251,7 @@ static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
         return false;
     if (address >= atomic_load_explicit(&known_start, memory_order_relaxed))
         return true;
-    system_start();
+    system_wake_glibc();
     if (end - address > usage_of(&glibc).arena)
         return false;
     atomic_store_explicit(&known_start, address, memory_order_relaxed);
@@ -247,7 +260,8 @@ static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
 
 bool system_is_stray(const void *pointer)
 {
-    ensure_started();
+    if (unlikely(!started))
+        start_for_a_block();
     return next_is_jemalloc && pointer && is_in_glibc_main_heap((uintptr_t)pointer);
 }
 
@@ -315,8 +329,9 @@ size_t system_usable_size(void *pointer)
 
 int system_malloc_trim(size_t pad)
 {
-    if (!IS_READY_FOR(trim))
+    if (!started)
         return 0;
+    prepare_to_call("malloc_trim");
     int released = enter_started()->trim(pad);
     leave(NULL);
     return released;
@@ -324,8 +339,9 @@ int system_malloc_trim(size_t pad)
 
 struct mallinfo2 system_mallinfo2(void)
 {
-    if (!started || !(next.mallinfo2 ? IS_READY_FOR(mallinfo2) : IS_READY_FOR(mallinfo)))
+    if (!started)
         return (struct mallinfo2){0};
+    prepare_to_call(next.mallinfo2 ? "mallinfo2" : "mallinfo");
     struct mallinfo2 info = usage_of(enter_started());
     leave(NULL);
     return info;
@@ -353,26 +369,39 @@ static bool glibc_accepts(int parameter, int value)
     return true;
 }
 
-int system_mallopt(int parameter, int value)
+static void keep_option(int parameter, int value)
 {
-    bool is_accepted = glibc_accepts(parameter, value);
-    if (is_accepted && parameter <= M_MXFAST && parameter >= M_ARENA_MAX) {
+    if (parameter <= M_MXFAST && parameter >= M_ARENA_MAX) {
         kept_options[M_MXFAST - parameter].value = value;
         kept_options[M_MXFAST - parameter].is_set = true;
     }
-    /* Sequentially consistent, so that either start() sees the option or this sees the start. */
-    return IS_READY_FOR(mallopt) ? call_mallopt(parameter, value) : is_accepted;
+}
+
+int system_mallopt(int parameter, int value)
+{
+    if (!started) {
+        if (!glibc_accepts(parameter, value))
+            return 0;
+        keep_option(parameter, value);
+        /* Sequentially consistent, so either the start sees the option or this sees the start. */
+        if (!started)
+            return 1;
+    }
+    prepare_to_call("mallopt");
+    return call_mallopt(parameter, value);
 }
 
 /* These two have no alias to come back by, and they print, which allocates: so no counting. */
 void system_malloc_stats(void)
 {
-    system_start();
+    find_once();
+    prepare_to_call("malloc_stats");
     next.stats();
 }
 
 int system_malloc_info(int options, FILE *stream)
 {
-    system_start();
+    find_once();
+    prepare_to_call("malloc_info");
     return next.info(options, stream);
 }

@@ -16,18 +16,18 @@ void *system_realloc(void *pointer, size_t size);
 void system_free(void *pointer);
 size_t system_usable_size(void *pointer);
 
-/* These two answer zero, without waking the allocator, until it has been used. */
+/* These two answer zero, without waking the allocator, until one of the others has been called. */
 int system_malloc_trim(size_t pad);
 struct mallinfo2 system_mallinfo2(void);
 
-/* Until then this gives glibc's verdict on the value, and keeps it for the allocator's start. */
+/* Until then this gives glibc's verdict on the value, and keeps it until glibc is woken. */
 int system_mallopt(int parameter, int value);
 
-/*
- * Finds the allocator and wakes glibc's malloc, as the first allocation would.  That calls
- * getrandom(): do it early if it is going to be needed.
- */
+/* Makes ready for an allocation.  That may call getrandom(): do it early if it will be needed. */
 void system_start(void);
+
+/* Must come before any call that could be the first of glibc's own malloc. */
+void system_wake_glibc(void);
 
 void system_malloc_stats(void);
 int system_malloc_info(int options, FILE *stream);

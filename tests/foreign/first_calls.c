@@ -1,7 +1,8 @@
 /*
  * glibc's malloc sets itself up without a lock, which is safe while pthread_create() calls it.
  * Under the shim its first two calls can come at once.  Both threads then take the main arena for
- * their own, and the second to exit aborts.  Each race here takes another way into glibc.
+ * their own, and the second to exit aborts.  Each race here takes another way into glibc.  They
+ * need two processors to show anything.
  */
 #include <malloc.h>
 #include <pthread.h>
@@ -10,7 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/glibc.h"
 #include "scenarios.h"
 #include "support.h"
 
@@ -71,6 +71,19 @@ void threads_race_to_malloc(void)
     race_to(call_malloc);
 }
 
+static __typeof__(realloc) *libc_realloc;
+
+static void call_realloc(void)
+{
+    free(libc_realloc(NULL, 1));
+}
+
+void threads_race_to_realloc_on_handle(void)
+{
+    libc_realloc = in_libc("realloc");
+    race_to(call_realloc);
+}
+
 static __typeof__(malloc_trim) *trim = malloc_trim;
 
 static void call_trim(void)
@@ -101,22 +114,19 @@ void threads_race_to_mallopt(void)
     race_to(call_mallopt);
 }
 
-static struct mallinfo2 (*query)(void);
-
 static void call_mallinfo(void)
 {
-    query();
+    mallinfo2();
 }
 
 void threads_race_to_mallinfo(void)
 {
-    query = symbol(RTLD_DEFAULT, "mallinfo2"); /* An older glibc has none to link to. */
     meet_jemalloc();
     race_to(call_mallinfo);
 }
 
 /* The cure for the races must not cost a confined program a system call. */
-void glibc_is_not_woken_for_nothing(void)
+static void forbid_waking_glibc(void)
 {
     struct sock_filter rules[] = {
         FILTER_LOAD(nr),
@@ -125,13 +135,44 @@ void glibc_is_not_woken_for_nothing(void)
         FILTER_RETURN(SECCOMP_RET_ALLOW),
     };
     EXPECT(install_filter(rules, COUNT_OF(rules)));
-    query = symbol(RTLD_DEFAULT, "mallinfo2");
-    for (int round = 0; round < 2; round++) {
-        call_malloc();
-        call_trim();
-        call_mallopt();
-        call_mallinfo();
-        in_libc("free");
-        meet_jemalloc();
-    }
+}
+
+void allocating_leaves_glibc_asleep(void)
+{
+    forbid_waking_glibc();
+    call_malloc();
+}
+
+void tuning_leaves_glibc_asleep(void)
+{
+    forbid_waking_glibc();
+    call_malloc();
+    call_trim();
+    call_mallopt();
+    call_mallinfo();
+    in_libc("free");
+    meet_jemalloc();
+}
+
+/* Only the free() tells the shim that glibc's heap is in use. */
+void tuning_reaches_a_glibc_in_use(void)
+{
+    __typeof__(malloc) *libc_malloc = in_libc("malloc");
+    EXPECT(mallopt(M_MMAP_MAX, 0) == 1);
+    free(libc_malloc(1));
+    void *block = libc_malloc(8 * MIB);
+    EXPECT(block && block < sbrk(0));
+    EXPECT(mallinfo2().arena >= 8 * MIB);
+    free(block);
+}
+
+void each_mallopt_is_passed_on_once(void)
+{
+    const unsigned long *count = symbol(RTLD_DEFAULT, "traced_mallopts");
+    mallopt(M_MMAP_MAX, 0);
+    meet_jemalloc();
+    call_mallopt();
+    trim = in_libc("malloc_trim");
+    call_trim();
+    EXPECT(*count == 2);
 }

@@ -28,7 +28,7 @@ tests_foreign_test_jemalloc_LDADD = $(jemalloc_object) $(CHECK_LIBS)
 endif
 
 check_LTLIBRARIES += tests/foreign/plugin.la tests/foreign/by_alias.la tests/foreign/by_next.la \
-	tests/foreign/by_handle.la tests/foreign/own_heap.la tests/foreign/once_tracer.la \
+	tests/foreign/by_handle.la tests/foreign/own_heap.la tests/foreign/tracer.la \
 	tests/foreign/libneighbour.la
 
 tests_foreign_plugin_la_SOURCES = tests/foreign/plugin.c
@@ -51,9 +51,9 @@ tests_foreign_own_heap_la_SOURCES = tests/foreign/own_heap.c
 tests_foreign_own_heap_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
 tests_foreign_own_heap_la_LDFLAGS = $(foreign_module_flags)
 
-tests_foreign_once_tracer_la_SOURCES = tests/foreign/once_tracer.c
-tests_foreign_once_tracer_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
-tests_foreign_once_tracer_la_LDFLAGS = $(foreign_module_flags)
+tests_foreign_tracer_la_SOURCES = tests/foreign/tracer.c
+tests_foreign_tracer_la_CFLAGS = $(AM_CFLAGS) -fno-builtin
+tests_foreign_tracer_la_LDFLAGS = $(foreign_module_flags)
 
 # Its IFUNC resolver may run before a PLT has been relocated.
 tests_foreign_libneighbour_la_SOURCES = tests/foreign/neighbour.c tests/foreign/neighbour.h

@@ -312,7 +312,11 @@ static const struct {
     SCENARIO(threads_race_to_trim_on_handle),
     SCENARIO(threads_race_to_mallopt),
     SCENARIO(threads_race_to_mallinfo),
-    SCENARIO(glibc_is_not_woken_for_nothing),
+    SCENARIO(threads_race_to_realloc_on_handle),
+    SCENARIO(allocating_leaves_glibc_asleep),
+    SCENARIO(tuning_leaves_glibc_asleep),
+    SCENARIO(tuning_reaches_a_glibc_in_use),
+    SCENARIO(each_mallopt_is_passed_on_once),
 };
 
 static _Noreturn void run(const char *name)

@@ -49,6 +49,10 @@ void threads_race_to_trim(void);
 void threads_race_to_trim_on_handle(void);
 void threads_race_to_mallopt(void);
 void threads_race_to_mallinfo(void);
-void glibc_is_not_woken_for_nothing(void);
+void threads_race_to_realloc_on_handle(void);
+void allocating_leaves_glibc_asleep(void);
+void tuning_leaves_glibc_asleep(void);
+void tuning_reaches_a_glibc_in_use(void);
+void each_mallopt_is_passed_on_once(void);
 
 #endif

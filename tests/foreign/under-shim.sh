@@ -51,9 +51,9 @@ for each in $policies; do
     try "$each" "$shim $libs/by_handle.so" deepbind_by_dlopen
     try "$each" "$shim $libs/by_handle.so" glibc_gets_its_blocks_back
     try "$each" "libc.so.6 $shim" extended_calls
-    try "$each" "$shim $libs/once_tracer.so" extended_calls
-    try "$each" "$shim $libs/once_tracer.so $libs/by_next.so" extended_calls
-    try "$each" "$shim" glibc_is_not_woken_for_nothing
+    try "$each" "$shim $libs/tracer.so" extended_calls
+    try "$each" "$shim $libs/tracer.so $libs/by_next.so" extended_calls
+    try "$each" "$shim" tuning_leaves_glibc_asleep
 
     for library in libjemalloc.so.2 libmimalloc.so.2 libtcmalloc_minimal.so.4; do
         installed $library || continue
@@ -67,6 +67,7 @@ done
 rare_size_rule='MCXT_RULES=system size=555..555'
 try system "$shim" glibc_serves_malloc
 try auto "$shim" threads_race_to_trim_on_handle
+try auto "$shim" threads_race_to_realloc_on_handle
 try auto "$shim" early:threads_race_to_malloc "$rare_size_rule"
 for interposer in by_alias by_next by_handle; do
     try system "$shim $libs/$interposer.so" interposer_sees_each_call_once
@@ -75,6 +76,13 @@ for interposer in by_alias by_next by_handle; do
 done
 for interposer in by_alias by_next; do
     try auto "$shim $libs/$interposer.so" early:threads_race_to_malloc "$rare_size_rule"
+    try auto "$shim $libs/$interposer.so" tuning_reaches_a_glibc_in_use
+done
+
+# Not mimalloc, which calls getrandom() itself.
+for library in libjemalloc.so.2 libtcmalloc_minimal.so.4; do
+    installed $library || continue
+    try system "$shim $library" early:allocating_leaves_glibc_asleep
 done
 
 if installed libjemalloc.so.2; then
@@ -86,9 +94,11 @@ if installed libjemalloc.so.2; then
     try system "$shim libc.so.6 libjemalloc.so.2" glibc_serves_malloc
     try auto "$shim libjemalloc.so.2" mallocx_uses_its_arena
     for name in threads_race_to_trim threads_race_to_mallopt threads_race_to_mallinfo \
-        glibc_is_not_woken_for_nothing; do
+        tuning_leaves_glibc_asleep; do
         try auto "$shim libjemalloc.so.2" "$name"
     done
+    try auto "$shim $libs/tracer.so libjemalloc.so.2" threads_race_to_trim
+    try auto "$shim $libs/tracer.so libjemalloc.so.2" each_mallopt_is_passed_on_once
     for each in $policies; do
         try "$each" "$shim libjemalloc.so.2" jemallocs_handle_takes_any_block
         # Behind libc is where a jemalloc stands that only a library links.
