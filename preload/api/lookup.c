@@ -72,16 +72,16 @@ static void *function_for(enum call call, enum owner owner, const void *pointer)
     return functions[pointer && shim_owns(pointer) ? SHIM : owner][call];
 }
 
-/* A realloc() of nothing may be the first allocation, so it calls `start`. */
-#define DEFINE_STAND_INS(prefix, owner, start)                                                     \
+/* A realloc() of nothing could be glibc's first call. */
+#define DEFINE_STAND_INS(prefix, owner)                                                            \
     static void prefix##_free(void *pointer)                                                       \
     {                                                                                              \
         ((__typeof__(free) *)function_for(FREE, owner, pointer))(pointer);                         \
     }                                                                                              \
     static void *prefix##_realloc(void *pointer, size_t size)                                      \
     {                                                                                              \
-        if (!pointer)                                                                              \
-            start();                                                                               \
+        if (!pointer && (owner) == GLIBC)                                                          \
+            system_wake_glibc();                                                                   \
         return ((__typeof__(realloc) *)function_for(REALLOC, owner, pointer))(pointer, size);      \
     }                                                                                              \
     static size_t prefix##_usable_size(void *pointer)                                              \
@@ -89,8 +89,8 @@ static void *function_for(enum call call, enum owner owner, const void *pointer)
         return ((size_t(*)(void *))function_for(USABLE_SIZE, owner, pointer))(pointer);            \
     }
 
-DEFINE_STAND_INS(for_glibc, GLIBC, system_wake_glibc)
-DEFINE_STAND_INS(for_system, SYSTEM, system_start)
+DEFINE_STAND_INS(for_glibc, GLIBC)
+DEFINE_STAND_INS(for_system, SYSTEM)
 
 /*
  * Scripts call this on libc's handle to shrink the process, so it trims both heaps.  The shim's

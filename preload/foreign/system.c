@@ -6,9 +6,10 @@
  * shim again, since the shim exports that name too, and the shim would send the call round
  * for ever.  So calls are counted per thread, and those nested too deeply go to glibc.
  *
- * glibc's malloc sets itself up at its first call, without a lock, as it expects that before any
- * thread.  So the shim wakes it, once, ahead of any call that could be the first.  That calls
- * getrandom(), which a seccomp filter may forbid by then, so it is not woken without need.
+ * In all but its newest versions glibc's malloc sets itself up at its first call, without a lock,
+ * as it expects that before any thread.  So the shim wakes it, once, ahead of any call that could
+ * be the first.  That calls getrandom(), which a seccomp filter may forbid by then, so it is not
+ * woken without need.
  */
 #include "foreign/system.h"
 
@@ -44,17 +45,14 @@ static struct allocator next;
 static struct allocator glibc;
 static unsigned nesting_limit;
 static bool next_is_jemalloc;
-static bool next_has_own_heap; /* for certain: any other may be a wrapper of glibc's */
 static atomic_bool started;
-
-static atomic_bool glibc_is_awake; /* only ever set after `started` */
 
 static THREAD_LOCAL unsigned nesting;
 
 static const struct extra_heap *_Atomic extra_heap;
 
 /*
- * What mallopt() was given, by parameter, for a glibc that is woken later.  It numbers the
+ * What mallopt() was given, by parameter, for an allocator that starts later.  glibc numbers the
  * parameters downwards from M_MXFAST.
  */
 static struct {
@@ -164,31 +162,16 @@ static int call_mallopt(int parameter, int value)
     return accepted;
 }
 
-static void pass_kept_options(void)
-{
-    for (int i = 0; i < (int)COUNT_OF(kept_options); i++)
-        if (atomic_exchange(&kept_options[i].is_set, false))
-            call_mallopt(M_MXFAST - i, kept_options[i].value);
-}
-
 static void find_allocators(void)
 {
     find_allocator(&next, after_shim());
     find_allocator(&glibc, exports_libc());
     nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
     next_is_jemalloc = system_extension("mallocx") != NULL;
-    next_has_own_heap =
-        next_is_jemalloc || system_extension("tc_malloc") || system_extension("mi_malloc");
     started = true;
 }
 
-static void make_first_call(void)
-{
-    usage_of(&glibc);
-    glibc_is_awake = true;
-}
-
-static MCXT_SLOW void find_once(void)
+static void ensure_started(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved = errno;
@@ -197,25 +180,55 @@ static MCXT_SLOW void find_once(void)
     errno = saved;
 }
 
-/* The options are passed outside the once, since an interposer may come back to this file. */
+static void make_first_call(void)
+{
+    struct allocator libcs; /* `glibc` may not be filled in yet */
+    find_allocator(&libcs, exports_libc());
+    usage_of(&libcs);
+}
+
 void system_wake_glibc(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (likely(glibc_is_awake))
-        return;
+    static atomic_bool is_awake;
+    if (!is_awake) {
+        system_once(&once, make_first_call);
+        is_awake = true;
+    }
+}
+
+/*
+ * The waking comes first, since other threads pass calls on as soon as `started` is set.  The
+ * options are passed outside any once, since an interposer may come back to this file.
+ */
+static void start_with_glibc(void)
+{
     int saved = errno;
-    find_once();
-    system_once(&once, make_first_call);
-    pass_kept_options();
+    system_wake_glibc();
+    ensure_started();
+    for (int i = 0; i < (int)COUNT_OF(kept_options); i++)
+        if (atomic_exchange(&kept_options[i].is_set, false))
+            call_mallopt(M_MXFAST - i, kept_options[i].value);
     errno = saved;
+}
+
+/* Any other may be a wrapper of glibc's.  Not "mi_malloc", which profilers wrap too. */
+static bool next_has_own_heap(void)
+{
+    return system_extension("mallocx") || system_extension("tc_malloc") ||
+           system_extension("mi_malloc_usable_size");
 }
 
 void system_start(void)
 {
-    if (unlikely(!started))
-        find_once();
-    if (!next_has_own_heap)
-        system_wake_glibc();
+    static atomic_bool is_done;
+    if (likely(is_done))
+        return;
+    if (next_has_own_heap())
+        ensure_started();
+    else
+        start_with_glibc();
+    is_done = true;
 }
 
 MCXT_FAST const struct allocator *enter_to_allocate(void)
@@ -227,16 +240,17 @@ MCXT_FAST const struct allocator *enter_to_allocate(void)
 /* Another allocator leaves to glibc each call for tuning or asking that it does not define. */
 static void prepare_to_call(const char *name)
 {
-    if (!glibc_is_awake && !(next_has_own_heap && system_extension(name)))
-        system_wake_glibc();
+    if (system_module() == exports_libc() || !system_extension(name))
+        start_with_glibc();
 }
 
-/* If the blocks are glibc's, it is awake already and lacks only the options. */
+/* A block shows that its maker is awake, but only without an interposer is that surely glibc. */
 static MCXT_SLOW void start_for_a_block(void)
 {
-    find_once();
-    if (next.usable_size == glibc.usable_size)
-        system_wake_glibc();
+    if (system_module() == exports_libc())
+        start_with_glibc();
+    else
+        ensure_started();
 }
 
 /*
@@ -251,7 +265,7 @@ static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
         return false;
     if (address >= atomic_load_explicit(&known_start, memory_order_relaxed))
         return true;
-    system_wake_glibc();
+    start_with_glibc();
     if (end - address > usage_of(&glibc).arena)
         return false;
     atomic_store_explicit(&known_start, address, memory_order_relaxed);
@@ -369,39 +383,36 @@ static bool glibc_accepts(int parameter, int value)
     return true;
 }
 
-static void keep_option(int parameter, int value)
-{
-    if (parameter <= M_MXFAST && parameter >= M_ARENA_MAX) {
-        kept_options[M_MXFAST - parameter].value = value;
-        kept_options[M_MXFAST - parameter].is_set = true;
-    }
-}
-
 int system_mallopt(int parameter, int value)
 {
+    bool can_be_kept = parameter <= M_MXFAST && parameter >= M_ARENA_MAX;
     if (!started) {
-        if (!glibc_accepts(parameter, value))
-            return 0;
-        keep_option(parameter, value);
+        bool is_accepted = glibc_accepts(parameter, value);
+        if (is_accepted && can_be_kept) {
+            kept_options[M_MXFAST - parameter].value = value;
+            kept_options[M_MXFAST - parameter].is_set = true;
+        }
         /* Sequentially consistent, so either the start sees the option or this sees the start. */
         if (!started)
-            return 1;
+            return is_accepted;
     }
     prepare_to_call("mallopt");
+    if (can_be_kept) /* An older value must not follow this one. */
+        kept_options[M_MXFAST - parameter].is_set = false;
     return call_mallopt(parameter, value);
 }
 
 /* These two have no alias to come back by, and they print, which allocates: so no counting. */
 void system_malloc_stats(void)
 {
-    find_once();
+    system_start();
     prepare_to_call("malloc_stats");
     next.stats();
 }
 
 int system_malloc_info(int options, FILE *stream)
 {
-    find_once();
+    system_start();
     prepare_to_call("malloc_info");
     return next.info(options, stream);
 }

@@ -20,13 +20,13 @@ size_t system_usable_size(void *pointer);
 int system_malloc_trim(size_t pad);
 struct mallinfo2 system_mallinfo2(void);
 
-/* Until then this gives glibc's verdict on the value, and keeps it until glibc is woken. */
+/* Until then this gives glibc's verdict on the value, and keeps it for later. */
 int system_mallopt(int parameter, int value);
 
 /* Makes ready for an allocation.  That may call getrandom(): do it early if it will be needed. */
 void system_start(void);
 
-/* Must come before any call that could be the first of glibc's own malloc. */
+/* For a call that goes straight to glibc's malloc and could be its first.  Starts nothing else. */
 void system_wake_glibc(void);
 
 void system_malloc_stats(void);

@@ -154,12 +154,23 @@ void tuning_leaves_glibc_asleep(void)
     meet_jemalloc();
 }
 
+/* Calls on a library's handle are no use of the system allocator. */
+void stand_ins_leave_glibc_asleep(void)
+{
+    void *jemalloc = dlopen("libjemalloc.so.2", RTLD_NOW | RTLD_NOLOAD);
+    __typeof__(realloc) *its_realloc = symbol(jemalloc, "realloc");
+    __typeof__(free) *its_free = symbol(jemalloc, "free");
+    its_free(its_realloc(NULL, 1));
+    forbid_waking_glibc();
+    call_trim();
+}
+
 /* Only the free() tells the shim that glibc's heap is in use. */
 void tuning_reaches_a_glibc_in_use(void)
 {
     __typeof__(malloc) *libc_malloc = in_libc("malloc");
-    EXPECT(mallopt(M_MMAP_MAX, 0) == 1);
     free(libc_malloc(1));
+    EXPECT(mallopt(M_MMAP_MAX, 0) == 1);
     void *block = libc_malloc(8 * MIB);
     EXPECT(block && block < sbrk(0));
     EXPECT(mallinfo2().arena >= 8 * MIB);

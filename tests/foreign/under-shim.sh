@@ -94,7 +94,7 @@ if installed libjemalloc.so.2; then
     try system "$shim libc.so.6 libjemalloc.so.2" glibc_serves_malloc
     try auto "$shim libjemalloc.so.2" mallocx_uses_its_arena
     for name in threads_race_to_trim threads_race_to_mallopt threads_race_to_mallinfo \
-        tuning_leaves_glibc_asleep; do
+        tuning_leaves_glibc_asleep stand_ins_leave_glibc_asleep; do
         try auto "$shim libjemalloc.so.2" "$name"
     done
     try auto "$shim $libs/tracer.so libjemalloc.so.2" threads_race_to_trim
