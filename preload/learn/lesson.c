@@ -52,6 +52,7 @@ struct verdicts {
     struct fate fates[SURVEY_KINDS];
     uint8_t lifetimes[SURVEY_KINDS];
     size_t rows, surviving_rows;
+    size_t cohort_rows; /* with a survivor of a kind that was in the cohort during the burst */
     struct summary summaries[SUMMARY_SLOTS]; /* by a hash of the site */
 };
 
@@ -69,15 +70,17 @@ struct members {
 
 static void count_fates(struct verdicts *verdicts, const struct survey_row *row)
 {
-    bool has_survivor = false;
+    bool has_survivor = false, has_one_in_cohort = false;
     for (const struct witness *sample = row->samples; sample < row->samples + row->count;
          sample++) {
         verdicts->fates[sample->kind].survived += sample->survived;
         verdicts->fates[sample->kind].died += !sample->survived;
         has_survivor |= sample->survived;
+        has_one_in_cohort |= sample->survived && survey_kinds()[sample->kind].was_in_cohort;
     }
     verdicts->rows += row->count > 0;
     verdicts->surviving_rows += has_survivor;
+    verdicts->cohort_rows += has_one_in_cohort;
 }
 
 static void judge(struct verdicts *verdicts)
@@ -140,9 +143,15 @@ static float pinned_share_in_cohort(const struct members *members)
            (1 - survival) * (1 - has_no_run);
 }
 
+/* Where groups are rare, a drop often shows too few of them to tell a right lesson from a wrong. */
+static bool leaves_cohort_in_doubt(const struct verdicts *verdicts)
+{
+    return verdicts->cohort_rows > 0 && verdicts->cohort_rows < LEAST_SURVIVING_ROWS;
+}
+
 static enum outcome outcome_of(const struct verdicts *verdicts, const struct members *members)
 {
-    if (verdicts->surviving_rows < LEAST_SURVIVING_ROWS)
+    if (verdicts->surviving_rows < LEAST_SURVIVING_ROWS || leaves_cohort_in_doubt(verdicts))
         return UNTESTED;
     if (members->stray_bytes > members->surviving_bytes)
         return WRONG;
@@ -186,6 +195,14 @@ static void teach(const struct verdicts *verdicts, bool has_cohort)
         else if (is_telling && kind->samples + kind->passed >= LEAST_SAMPLES_TO_LEAVE)
             set_membership(kind, false);
     }
+}
+
+/* The same drop may have been judged otherwise while it was under way. */
+static void keep_last_lesson(void)
+{
+    for (const struct kind *kind = survey_kinds(); kind < survey_kinds() + SURVEY_KINDS; kind++)
+        if (kind->site)
+            set_membership(kind, kind->was_in_cohort);
 }
 
 static struct site_node *reported_site(const struct kind *kind)
@@ -250,7 +267,11 @@ static void learn_from_survey(struct verdicts *verdicts, size_t top_bytes)
     for (size_t index = 0; survey_read(index, &row); index++)
         count_members(verdicts, &row, &members);
     record.outcome = outcome_of(verdicts, &members);
-    teach(verdicts, is_worth_a_cohort(&members, top_bytes));
+    bool has_cohort = is_worth_a_cohort(&members, top_bytes);
+    if (!has_cohort && leaves_cohort_in_doubt(verdicts))
+        keep_last_lesson();
+    else
+        teach(verdicts, has_cohort);
     for (size_t i = 0; ledger && i < SURVEY_KINDS; i++)
         summarise_kind(verdicts, i);
 }

@@ -253,6 +253,53 @@ CASE(a_lesson_that_has_become_wrong_is_unlearned, AUTO)
            mended / KIB);
 }
 
+/* So few that only one or two rows of samples meet them. */
+static bool in_very_few_groups(size_t record, size_t part)
+{
+    (void)part;
+    return record - RECORDS / 2 < 160 * KIB / RECORD_BYTES;
+}
+
+static bool in_two_fifths(size_t record, size_t part)
+{
+    return record % 5 < 2 || in_very_few_groups(record, part);
+}
+
+static bool next_burst_is_side_by_side(void)
+{
+    grow();
+    return percent_side_by_side(5) > 60;
+}
+
+CASE(very_few_groups_teach_no_lesson, AUTO)
+{
+    burst(in_very_few_groups);
+    require(!next_burst_is_side_by_side());
+}
+
+CASE(nor_do_they_undo_one, AUTO)
+{
+    burst(in_groups);
+    burst(in_very_few_groups);
+    require(next_burst_is_side_by_side());
+}
+
+CASE(even_if_the_drop_was_judged_half_way, AUTO)
+{
+    burst(in_groups);
+    grow();
+    drop(in_two_fifths);
+    drop(in_very_few_groups);
+    require(next_burst_is_side_by_side());
+}
+
+CASE(a_drop_with_no_survivors_does, AUTO)
+{
+    burst(in_groups);
+    burst(NULL);
+    require(!next_burst_is_side_by_side());
+}
+
 CASE(two_kinds_of_burst_in_turn_do_not_mislead_it_each_time, AUTO)
 {
     unsigned misled = 0;

@@ -3,7 +3,7 @@
  * Between them come scratch space that dies at once, and a log that stays.
  *
  *   tickets  a second group, of which one in 10 survives    uniform  no order survives
- *   rounds   three bursts, each of which ends the survivors of the one before
+ *   rounds   three bursts, each of which leaves one in 30 and ends those of the one before
  *   threads  in two threads        workers  in two children     killed  end with SIGKILL
  *   serve    wait for the file `go` first, then make `done` and wait for a signal
  *
@@ -23,6 +23,7 @@
 enum {
     ORDERS = 80000,
     ORDERS_PER_SURVIVOR = 100,
+    ORDERS_PER_SURVIVOR_IN_ROUNDS = 30, /* so that auto's samples surely meet enough */
     TICKETS_PER_SURVIVOR = 10,
     ORDERS_PER_LOG_LINE = 10,
     ROUNDS = 3,
@@ -144,7 +145,7 @@ static void *burst(void *barrier)
     }
     if (barrier)
         hold_the_peak(barrier);
-    free_most(orders, ORDERS_PER_SURVIVOR, 1);
+    free_most(orders, has("rounds") ? ORDERS_PER_SURVIVOR_IN_ROUNDS : ORDERS_PER_SURVIVOR, 1);
     free_most(tickets, TICKETS_PER_SURVIVOR, 2);
     if (has("rounds"))
         replace_survivors(orders);
