@@ -47,6 +47,9 @@ static unsigned nesting_limit;
 static bool next_is_jemalloc;
 static atomic_bool started;
 
+/* glibc is awake too, and the kept options have been passed on. */
+static atomic_bool started_with_glibc;
+
 static THREAD_LOCAL unsigned nesting;
 
 static const struct extra_heap *_Atomic extra_heap;
@@ -88,6 +91,16 @@ const struct link_map *system_module(void)
 void *system_extension(const char *name)
 {
     return exports_find(system_module(), name);
+}
+
+static bool system_is_libc(void)
+{
+    return system_module() == exports_libc();
+}
+
+static bool system_is_jemalloc(void)
+{
+    return system_extension("mallocx") != NULL;
 }
 
 static void find_allocator(struct allocator *allocator, const struct link_map *from)
@@ -167,7 +180,7 @@ static void find_allocators(void)
     find_allocator(&next, after_shim());
     find_allocator(&glibc, exports_libc());
     nesting_limit = next_forwards_by_alias() ? 1 : NESTING_LIMIT;
-    next_is_jemalloc = system_extension("mallocx") != NULL;
+    next_is_jemalloc = system_is_jemalloc();
     started = true;
 }
 
@@ -203,6 +216,8 @@ void system_wake_glibc(void)
  */
 static void start_with_glibc(void)
 {
+    if (started_with_glibc)
+        return;
     int saved = errno;
     system_wake_glibc();
     ensure_started();
@@ -210,12 +225,13 @@ static void start_with_glibc(void)
         if (atomic_exchange(&kept_options[i].is_set, false))
             call_mallopt(M_MXFAST - i, kept_options[i].value);
     errno = saved;
+    started_with_glibc = true;
 }
 
 /* Any other may be a wrapper of glibc's.  Not "mi_malloc", which profilers wrap too. */
 static bool next_has_own_heap(void)
 {
-    return system_extension("mallocx") || system_extension("tc_malloc") ||
+    return system_is_jemalloc() || system_extension("tc_malloc") ||
            system_extension("mi_malloc_usable_size");
 }
 
@@ -240,14 +256,14 @@ MCXT_FAST const struct allocator *enter_to_allocate(void)
 /* Another allocator leaves to glibc each call for tuning or asking that it does not define. */
 static void prepare_to_call(const char *name)
 {
-    if (system_module() == exports_libc() || !system_extension(name))
+    if (!started_with_glibc && (system_is_libc() || !system_extension(name)))
         start_with_glibc();
 }
 
 /* A block shows that its maker is awake, but only without an interposer is that surely glibc. */
 static MCXT_SLOW void start_for_a_block(void)
 {
-    if (system_module() == exports_libc())
+    if (system_is_libc())
         start_with_glibc();
     else
         ensure_started();

@@ -157,7 +157,7 @@ void tuning_leaves_glibc_asleep(void)
 /* Calls on a library's handle are no use of the system allocator. */
 void stand_ins_leave_glibc_asleep(void)
 {
-    void *jemalloc = dlopen("libjemalloc.so.2", RTLD_NOW | RTLD_NOLOAD);
+    void *jemalloc = dlopen(JEMALLOC_SO, RTLD_NOW | RTLD_NOLOAD);
     __typeof__(realloc) *its_realloc = symbol(jemalloc, "realloc");
     __typeof__(free) *its_free = symbol(jemalloc, "free");
     its_free(its_realloc(NULL, 1));

@@ -17,8 +17,6 @@
 #define NO_CACHE 0x100
 #define ARENA(index) ((int)((index) + 1) << 20)
 
-#define JEMALLOC_SO "libjemalloc.so.2"
-
 /* Found through the program's own directory, which only works if dlopen() sees its caller. */
 #define PLUGIN "$ORIGIN/.libs/plugin.so"
 

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define JEMALLOC_SO "libjemalloc.so.2"
+
 /* Weak, as in programs that use jemalloc if it is there. */
 #define PROBED __attribute__((weak, visibility("default")))
 PROBED void *mallocx(size_t size, int flags);
@@ -21,12 +23,12 @@ PROBED void free_sized(void *pointer, size_t size);
 PROBED void free_aligned_sized(void *pointer, size_t alignment, size_t size);
 PROBED int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
 
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
+#define EXPECT(condition) expect(condition, #condition, __FILE__, __LINE__)
 
-static inline void expect(bool holds, const char *condition, int line)
+static inline void expect(bool holds, const char *condition, const char *file, int line)
 {
     if (!holds) {
-        fprintf(stderr, "line %d: expected %s\n", line, condition);
+        fprintf(stderr, "%s:%d: expected %s\n", file, line, condition);
         exit(1);
     }
 }
@@ -34,7 +36,7 @@ static inline void expect(bool holds, const char *condition, int line)
 static inline void *symbol(void *module, const char *name)
 {
     void *address = dlsym(module, name);
-    expect(address != NULL, name, __LINE__);
+    expect(address != NULL, name, __FILE__, __LINE__);
     return address;
 }
 
