@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,12 @@ class Mcxt:
         )
         names = [title.split(",")[0] for title in header]
         return {row[0]: dict(zip(names, row, strict=True)) for row in rows}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background jobs start with SIGINT ignored, which children would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

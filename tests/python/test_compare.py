@@ -187,8 +187,6 @@ def test_interrupt_keeps_finished_runs_and_leaves_no_process(mcxt, tmp_path, num
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
-        # A shell's background jobs start with SIGINT ignored.
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     while not pid_file.exists() and process.poll() is None:
         time.sleep(0.01)

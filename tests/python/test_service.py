@@ -245,7 +245,6 @@ def test_ctrl_c_in_each_phase(mcxt, phase):
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not Path("now").exists() and process.poll() is None:
         time.sleep(0.01)
