@@ -51,10 +51,12 @@ static const struct extended_calls *system_jemalloc(void)
 /* The calls of the program's jemalloc, if it has one and that made this block.  Otherwise NULL. */
 static const struct extended_calls *maker_of(const void *pointer)
 {
+    if (shim_owns(pointer))
+        return NULL;
     const struct extended_calls *calls = system_jemalloc();
     if (!calls)
-        calls = library_jemalloc_of(pointer);
-    return calls && !shim_owns(pointer) && !system_is_stray(pointer) ? calls : NULL;
+        return library_jemalloc_of(pointer);
+    return system_is_stray(pointer) ? NULL : calls;
 }
 
 static void *allocate_by_public_names(size_t size, int flags)

@@ -269,6 +269,13 @@ static MCXT_SLOW void start_for_a_block(void)
         ensure_started();
 }
 
+/* The main heap is in one piece.  With no limit on the stack, other mappings lie below it. */
+static bool program_lies_between(uintptr_t low, uintptr_t high)
+{
+    uintptr_t program = (uintptr_t)exports_program()->l_ld;
+    return low < program && program < high;
+}
+
 /*
  * jemalloc crashes on a pointer that it did not make.  Only glibc's main heap can be told
  * safely: it ends at the program break, and is no larger than glibc says.
@@ -277,7 +284,7 @@ static MCXT_SLOW bool is_in_glibc_main_heap(uintptr_t address)
 {
     static atomic_uintptr_t known_start = UINTPTR_MAX;
     uintptr_t end = (uintptr_t)sbrk(0);
-    if (address >= end)
+    if (address >= end || program_lies_between(address, end))
         return false;
     if (address >= atomic_load_explicit(&known_start, memory_order_relaxed))
         return true;
@@ -399,9 +406,15 @@ static bool glibc_accepts(int parameter, int value)
     return true;
 }
 
+static bool glibc_ignores(int parameter, int value)
+{
+    return (parameter == M_ARENA_TEST || parameter == M_ARENA_MAX) && value <= 0;
+}
+
 int system_mallopt(int parameter, int value)
 {
-    bool can_be_kept = parameter <= M_MXFAST && parameter >= M_ARENA_MAX;
+    bool can_be_kept =
+        parameter <= M_MXFAST && parameter >= M_ARENA_MAX && !glibc_ignores(parameter, value);
     if (!started) {
         bool is_accepted = glibc_accepts(parameter, value);
         if (is_accepted && can_be_kept) {

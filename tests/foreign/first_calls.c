@@ -154,6 +154,15 @@ void tuning_leaves_glibc_asleep(void)
     meet_jemalloc();
 }
 
+void extended_calls_leave_glibc_asleep(void)
+{
+    void *block = mallocx(1, 0);
+    forbid_waking_glibc();
+    block = rallocx(block, 100, 0);
+    EXPECT(sallocx(block, 0) >= 100 && xallocx(block, 100, 0, 0) >= 100);
+    dallocx(block, 0);
+}
+
 /* Calls on a library's handle are no use of the system allocator. */
 void stand_ins_leave_glibc_asleep(void)
 {

@@ -313,6 +313,7 @@ static const struct {
     SCENARIO(threads_race_to_realloc_on_handle),
     SCENARIO(allocating_leaves_glibc_asleep),
     SCENARIO(tuning_leaves_glibc_asleep),
+    SCENARIO(extended_calls_leave_glibc_asleep),
     SCENARIO(stand_ins_leave_glibc_asleep),
     SCENARIO(tuning_reaches_a_glibc_in_use),
     SCENARIO(each_mallopt_is_passed_on_once),

@@ -54,6 +54,7 @@ void threads_race_to_mallinfo(void);
 void threads_race_to_realloc_on_handle(void);
 void allocating_leaves_glibc_asleep(void);
 void tuning_leaves_glibc_asleep(void);
+void extended_calls_leave_glibc_asleep(void);
 void stand_ins_leave_glibc_asleep(void);
 void tuning_reaches_a_glibc_in_use(void);
 void each_mallopt_is_passed_on_once(void);

@@ -46,6 +46,20 @@ CASE(mallopt_waits_for_glibcs_first_use, GLIBC | CONTEXTS)
     expect_large_block_in_main_heap(grow_a_block_of_glibcs);
 }
 
+static void *allocate_in_main_heap(void *unused)
+{
+    char *block = grow_a_block_of_glibcs(200);
+    expect(block && block < (char *)sbrk(0), "the thread has an arena of its own");
+    return unused;
+}
+
+CASE(a_value_that_glibc_ignores_leaves_the_last_one, GLIBC | CONTEXTS)
+{
+    require(mallopt(M_ARENA_MAX, 1) == 1 && mallopt(M_ARENA_MAX, 0) == 1);
+    free(grow_a_block_of_glibcs(200));
+    join(spawn(allocate_in_main_heap, NULL));
+}
+
 static void expect_status_from(void end(int status), int expected)
 {
     int status;

@@ -99,6 +99,16 @@ if installed libjemalloc.so.2; then
     done
     try auto "$shim $libs/tracer.so libjemalloc.so.2" threads_race_to_trim
     try auto "$shim $libs/tracer.so libjemalloc.so.2" each_mallopt_is_passed_on_once
+    try auto "$shim libjemalloc.so.2" extended_calls_leave_glibc_asleep
+    try auto "$shim libc.so.6 libjemalloc.so.2" extended_calls_leave_glibc_asleep
+    # With no limit on the stack, mappings lie below the program, and so below its break.
+    (
+        # shellcheck disable=SC3045 # every sh on Linux has it
+        ulimit -s unlimited 2>/dev/null || exit 0
+        try system "$shim libjemalloc.so.2" allocating_leaves_glibc_asleep
+        try auto "$shim libjemalloc.so.2" glibc_gets_its_blocks_back
+        exit $failed
+    ) || failed=1
     for each in $policies; do
         try "$each" "$shim libjemalloc.so.2" jemallocs_handle_takes_any_block
         # Behind libc is where a jemalloc stands that only a library links.
